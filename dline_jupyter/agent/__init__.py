@@ -1,0 +1,1 @@
+"""The loop that answers a prompt, and the session around it."""

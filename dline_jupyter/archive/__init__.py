@@ -1,0 +1,1 @@
+"""The record on disk: conversations and the request ledger, in SQLite."""

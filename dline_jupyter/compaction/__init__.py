@@ -1,0 +1,1 @@
+"""Replacing old messages with a summary."""

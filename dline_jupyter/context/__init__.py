@@ -1,0 +1,1 @@
+"""What is sent and how large it is. Pure: no network, no archive."""

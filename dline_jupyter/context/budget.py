@@ -1,0 +1,99 @@
+"""Where compaction starts: the trigger rules and the warning."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+K = 1_000
+MARGIN_TOKENS = 5_500
+FLOOR_TOKENS = 3_000
+DEFAULT_HELD_BACK_TOKENS = 33_000
+FULL_SCALE_WINDOW_TOKENS = 32_000
+SMALL_WINDOW_TOKENS = 16_000
+LOWEST_TRIGGER_TOKENS = 8_000
+WARNING_PERCENT = 20
+
+Bound = Literal["default", "percent", "point", "minimum", "maximum", "economy", "lowest"]
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The settings that place the trigger. The reserves and `max_context` are in thousands of tokens."""
+
+    rule: str = "default"  # default, reserve, economy, or a percentage such as "80%"
+    automatic: bool = True
+    point: int = 97
+    min_reserve: int = 5
+    max_reserve: int = 30
+    max_context: int = 0
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How a window is divided: trigger + reserve + margin = window."""
+
+    model_window: int
+    window: int
+    trigger: int
+    bound: Bound  # what decided the trigger
+    automatic: bool
+
+    @property
+    def margin(self) -> int:
+        return scaled(MARGIN_TOKENS, self.window)
+
+    @property
+    def reserve(self) -> int:
+        return self.window - self.trigger - self.margin
+
+    @property
+    def floor(self) -> int:
+        """With less than this left, a round pauses for a compaction."""
+        return scaled(FLOOR_TOKENS, self.window)
+
+    def warning(self, used: int) -> str:
+        budget = self.trigger if self.automatic else self.window
+        percent = max(0, 100 * (budget - used) // budget)
+        if percent >= WARNING_PERCENT:
+            return ""
+        if self.automatic:
+            return f"{percent}% until auto-compact"
+        return f"Context low ({percent}% remaining) · Run /compact to compact & continue"
+
+
+def scaled(tokens: int, window: int) -> int:
+    """A fixed amount, shrunk in proportion for a small window."""
+    return tokens * min(window, FULL_SCALE_WINDOW_TOKENS) // FULL_SCALE_WINDOW_TOKENS
+
+
+def divide(model_window: int | None, policy: Policy, break_even: float = math.inf) -> Budget | None:
+    """Place the trigger, if the window is known. `break_even` is the size at which a summary pays."""
+    limits = [limit for limit in (model_window, policy.max_context * K) if limit]
+    if not limits:
+        return None
+    window = min(limits)
+    trigger, bound = _trigger(window, policy, break_even)
+    lowest = max(1, min(window // 4, LOWEST_TRIGGER_TOKENS))
+    if trigger < lowest:
+        trigger, bound = lowest, "lowest"
+    return Budget(model_window or window, window, trigger, bound, policy.automatic)
+
+
+def _trigger(window: int, policy: Policy, break_even: float) -> tuple[int, Bound]:
+    usable = window - scaled(MARGIN_TOKENS, window)
+    minimum = scaled(policy.min_reserve * K, window)
+    if policy.rule == "reserve":
+        reserve = window * (100 - policy.point) // 100
+        maximum = scaled(policy.max_reserve * K, window)
+        if reserve < minimum:
+            return usable - minimum, "minimum"
+        if reserve > maximum:
+            return usable - maximum, "maximum"
+        return usable - reserve, "point"
+    if policy.rule.endswith("%"):
+        trigger = window * int(policy.rule[:-1]) // 100
+        return (trigger, "percent") if trigger <= usable - minimum else (usable - minimum, "minimum")
+    trigger = window - min(DEFAULT_HELD_BACK_TOKENS, window // 2)
+    if policy.rule == "economy" and break_even < trigger:
+        return int(break_even), "economy"
+    return trigger, "default"

@@ -1,0 +1,196 @@
+"""What the agent tells its listeners: views, the terminal, hooks and the Lab extension."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from dline_jupyter.messages import Call, Message, Outcome, Task, Usage
+
+
+@dataclass(frozen=True)
+class Spend:
+    """What some requests used. `total_cost_usd` is the priced part."""
+
+    usage: Usage = Usage()  # noqa: RUF009 (frozen)
+    total_cost_usd: float = 0.0
+    requests: int = 0
+    unpriced_requests: int = 0
+
+    def __add__(self, other: "Spend") -> "Spend":
+        return Spend(
+            self.usage + other.usage,
+            self.total_cost_usd + other.total_cost_usd,
+            self.requests + other.requests,
+            self.unpriced_requests + other.unpriced_requests,
+        )
+
+
+class Event:
+    """The base of all events."""
+
+
+@dataclass(frozen=True)
+class TurnStarted(Event):
+    prompt: str
+    model: str
+    number: int
+    replayed: bool = False
+
+
+@dataclass(frozen=True)
+class TextDelta(Event):
+    text: str
+
+
+@dataclass(frozen=True)
+class ThinkingDelta(Event):
+    text: str
+
+
+@dataclass(frozen=True)
+class Retrying(Event):
+    """A request failed and will be sent again. The deltas since the last `Replied` are void."""
+
+    reason: str
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Replied(Event):
+    """A reply is whole. Its text has already come as deltas, in a replay too."""
+
+    message: Message
+    continues: bool = False  # it hit the output limit, and the next deltas carry on from its last character
+
+
+@dataclass(frozen=True)
+class CallStarted(Event):
+    """Sent for every call, before any approval is asked."""
+
+    call: Call
+    title: str
+    detail: str = ""  # the exact code, command, diff or arguments
+    language: str = "text"
+
+
+@dataclass(frozen=True)
+class CallOutput(Event):
+    """More output from a running call. It may be sampled; `CallFinished` replaces all of it."""
+
+    call_id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class CallFinished(Event):
+    """Carries the original result, before it is shaped for the model."""
+
+    call: Call
+    outcome: Outcome
+    denied: bool = False
+
+
+@dataclass(frozen=True)
+class TodoChanged(Event):
+    items: tuple[Task, ...]
+
+
+@dataclass(frozen=True)
+class Notice(Event):
+    text: str
+    level: Literal["info", "warning"] = "info"
+
+
+@dataclass(frozen=True)
+class Preparing(Event):
+    """A slow start, such as a download. Each replaces the last, and an empty `text` ends it."""
+
+    text: str
+    fraction: float | None = None
+
+
+@dataclass(frozen=True)
+class CompactionStarted(Event):
+    tokens_before: int
+    automatic: bool
+
+
+@dataclass(frozen=True)
+class CompactionProgress(Event):
+    """A new stage, or one more finished chunk. The summary's deltas so far are void."""
+
+    stage: Literal["pass", "chunk", "merge", "native"]
+    number: int
+    total: int | None = None
+    reused: bool = False
+
+
+@dataclass(frozen=True)
+class SummaryDelta(Event):
+    text: str
+
+
+@dataclass(frozen=True)
+class CompactionFinished(Event):
+    summary: str
+    tokens_before: int
+    tokens_after: int
+    spend: Spend
+    checkpoint: int  # the N of `/restore N`
+    conversation: str
+    replayed: bool = False
+
+
+@dataclass(frozen=True)
+class CompactionFailed(Event):
+    reason: str
+
+
+@dataclass(frozen=True)
+class Metered(Event):
+    """The state of the meter and the bill: after each reply, and before `TurnFinished`."""
+
+    used: int
+    window: int | None
+    warning: str  # empty while there is room
+    spend: Spend  # of this turn so far
+
+
+@dataclass(frozen=True)
+class TurnFinished(Event):
+    """Follows every `TurnStarted`. `error` says why a turn did not finish."""
+
+    text: str
+    spend: Spend
+    seconds: float
+    replayed: bool = False  # from start to end, with no request
+    error: str = ""
+
+
+Listener = Callable[[Event], None]
+
+
+class Events:
+    """Hands each event to every listener, one event at a time, on the thread that emits it."""
+
+    def __init__(self) -> None:
+        self._listeners: list[Listener] = []
+        self._lock = threading.RLock()
+
+    def emit(self, event: Event) -> None:
+        with self._lock:
+            for listener in tuple(self._listeners):
+                listener(event)
+
+    def add(self, listener: Listener) -> None:
+        self._listeners.append(listener)
+
+    @contextmanager
+    def listening(self, listener: Listener) -> Iterator[None]:
+        self.add(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)

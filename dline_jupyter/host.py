@@ -1,0 +1,66 @@
+"""What the agent asks of the place where it runs."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from dline_jupyter.messages import Outcome
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The notebook cell that is running."""
+
+    id: str
+    run: str  # differs each time that the cell is run
+    notebook: str = ""  # absolute path, where the front end tells it
+
+
+@dataclass(frozen=True)
+class Question:
+    """A call that waits for approval."""
+
+    call_id: str
+    tool: str
+    title: str
+    detail: str  # the exact code, command, diff or arguments
+    language: str  # a Pygments name for `detail`
+
+
+@dataclass(frozen=True)
+class Decision:
+    verdict: Literal["allow", "allow-for-kernel", "deny"]
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What the user did in the kernel since the last prompt."""
+
+    cells: tuple[str, ...] = ()
+    error: str = ""  # type and message, if the last cell failed
+
+
+class Host(Protocol):
+    """Called only from the thread that runs the turn. The user stops a turn by interrupting that thread."""
+
+    def approve(self, question: Question) -> Decision | None:
+        """Ask the user. None means that nobody can be asked."""
+
+    def confirm(self, question: str) -> bool | None:
+        """Ask yes or no. None means that nobody can be asked."""
+
+    def secret(self, prompt: str) -> str | None:
+        """Ask for a key with a hidden prompt. None means that nobody can be asked."""
+
+    def run_python(self, code: str, on_output: Callable[[str], None]) -> Outcome:
+        """Run code in the user's namespace. KeyboardInterrupt passes through."""
+
+    def variables(self) -> Mapping[str, object]:
+        """The user's own variables."""
+
+    def activity(self) -> Activity:
+        """What happened since this was last asked."""
+
+    def notebook(self) -> Callable[[dict[str, Any]], dict[str, Any]] | None:
+        """A function that sends the open notebook a request and returns its reply, if a page offers that."""

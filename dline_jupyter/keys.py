@@ -1,0 +1,51 @@
+"""Knows which strings are provider keys, so that none is shown, stored or passed on."""
+
+import os
+
+VENDOR_VARIABLES = {
+    "anthropic": ("ANTHROPIC_API_KEY",),
+    "openai": ("OPENAI_API_KEY",),
+    "deepseek": ("DEEPSEEK_API_KEY",),
+    "openrouter": ("OPENROUTER_API_KEY",),
+    "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+}
+OWN_VARIABLE = "DLINE_API_KEY"
+MASK = "[redacted key]"
+# Shorter values, such as "ollama" or "EMPTY", are placeholders, and masking them would mangle ordinary text.
+MIN_KEY_CHARACTERS = 8
+
+_variables = {OWN_VARIABLE, *(name for names in VENDOR_VARIABLES.values() for name in names)}
+_keys: set[str] = set()
+
+
+def guard_variable(name: str) -> None:
+    """Treat the value of this environment variable as a key."""
+    _variables.add(name)
+
+
+def guard(key: str) -> None:
+    """Treat this string as a key from now on, even if it leaves the environment."""
+    if len(key := key.strip()) >= MIN_KEY_CHARACTERS:
+        _keys.add(key)
+
+
+def known() -> list[str]:
+    """Every key seen so far, longest first, so that one which holds another is masked whole."""
+    for name in tuple(_variables):
+        guard(os.environ.get(name, ""))
+    return sorted(_keys, key=len, reverse=True)
+
+
+def redact(text: str) -> str:
+    for key in known():
+        text = text.replace(key, MASK)
+    return text
+
+
+def environment_without_keys() -> dict[str, str]:
+    keys = known()
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _variables and not any(key in value for key in keys)
+    }

@@ -1,0 +1,142 @@
+"""What passes between the agent, the model and the tools, in no provider's format."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import msgspec
+from msgspec.structs import force_setattr
+
+Role = Literal["user", "assistant", "tool"]
+Stop = Literal["end", "calls", "length", "refusal"]
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which neither JSON nor SQLite can carry."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A frozen value that the archive can store as JSON."""
+
+
+class Image(Record, frozen=True):
+    data: str  # base64
+    media_type: str
+    width: int
+    height: int
+
+
+class Call(Record, frozen=True):
+    id: str
+    name: str
+    arguments: str  # JSON as the model wrote it, so possibly malformed
+
+
+class Opaque(Record, frozen=True):
+    """A provider's own blocks, sent back unaltered and only to the `origin` that wrote them."""
+
+    origin: str
+    data: str  # JSON
+    bound: bool = False  # void once anything earlier in the request changes, as Claude's thinking is
+
+
+class Message(Record, frozen=True):
+    """One message. A user message with `opaque` is a native compaction, and stands for those blocks."""
+
+    role: Role
+    text: str = ""
+    images: tuple[Image, ...] = ()
+    calls: tuple[Call, ...] = ()
+    thinking: str = ""
+    call_id: str = ""
+    is_error: bool = False
+    opaque: Opaque | None = None
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "text", well_formed(self.text))
+
+
+class Definition(Record, frozen=True):
+    """A tool as the model is told of it."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+class Usage(Record, frozen=True):
+    """Tokens of one or more requests. The four kinds don't overlap: `input_tokens` is uncached."""
+
+    input_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int = 0
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
+
+    @property
+    def total_tokens(self) -> int:
+        return self.prompt_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> Self:
+        return type(self)(
+            self.input_tokens + other.input_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            self.output_tokens + other.output_tokens,
+        )
+
+
+class Request(Record, frozen=True):
+    system: str
+    tools: tuple[Definition, ...]
+    messages: Sequence[Message]
+    max_output_tokens: int
+    effort: str
+    allow_calls: bool = True  # False keeps the definitions and sets the tool choice to none
+    cache_tail: bool = True  # False when nothing will follow this request, so its new part needn't be cached
+    cache_key: str = ""
+    deadline_seconds: float | None = None  # for the whole attempt
+
+
+class Completion(Record, frozen=True):
+    """A finished reply. After `length` it holds no call that was cut short."""
+
+    message: Message
+    stop: Stop
+    usage: Usage | None = None
+    cost_usd: float | None = None  # where the provider reports one
+
+
+class Task(Record, frozen=True):
+    """One line of the to-do list."""
+
+    text: str
+    status: Literal["pending", "active", "done"] = "pending"
+
+
+class Change(Record, frozen=True):
+    """A change to one file. `before` and `after` are SHA-256 digests; `before` is empty for a new file."""
+
+    path: str
+    diff: str
+    added: int
+    removed: int
+    before: str
+    after: str
+
+
+class Outcome(Record, frozen=True):
+    """What a call returned, before it is shaped for the model."""
+
+    text: str = ""
+    is_error: bool = False
+    status: str = ""  # goes first and is never cut: an exit code, a timeout
+    stderr: str = ""
+    truncated: bool = False  # output was dropped while it was captured
+    images: tuple[Image, ...] = ()
+    displays: tuple[dict[str, Any], ...] = ()  # MIME bundles for the user alone
+    change: Change | None = None
+    todo: tuple[Task, ...] | None = None

@@ -1,0 +1,17 @@
+import os
+
+import pytest
+
+from dline_jupyter import keys
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """A private user folder, and an environment that holds no key and no setting."""
+    vendors = {name for names in keys.VENDOR_VARIABLES.values() for name in names}
+    for name in list(os.environ):
+        if name in vendors or (name.startswith("DLINE_") and name != "DLINE_FIXTURES"):
+            monkeypatch.delenv(name)
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("DLINE_HOME", str(folder))
+    return folder
