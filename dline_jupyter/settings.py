@@ -95,7 +95,7 @@ class Dline(Configurable):
 
     def _load_config(self, cfg: Config, *args: Any, **kwargs: Any) -> None:
         # `%config` and IPython's profile arrive here. Taken together, they can be checked together.
-        self.change(dict(self._find_my_config(cfg)))  # type: ignore[no-untyped-call]
+        self.change(dict(self._find_my_config(cfg)))
 
     def change(self, values: Mapping[str, object]) -> list[str]:
         """Set all of these values, typed or as text, or none. Returns the names that were set."""
