@@ -51,6 +51,12 @@ class Budget:
         """With less than this left, a round pauses for a compaction."""
         return scaled(FLOOR_TOKENS, self.window)
 
+    def within(self, model_window: int) -> "Budget":
+        """The same proportions, for a model whose window proves to be smaller."""
+        window = max(1, min(self.window, model_window))
+        trigger = min(self.trigger * window // self.window, window - scaled(MARGIN_TOKENS, window))
+        return Budget(model_window, window, trigger, self.bound, self.automatic)
+
     def warning(self, used: int) -> str:
         budget = self.trigger if self.automatic else self.window
         percent = max(0, 100 * (budget - used) // budget)

@@ -5,23 +5,23 @@ import functools
 import gzip
 import math
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable
 from importlib import resources
 from typing import TYPE_CHECKING
 
-import msgspec
-
-from dline_jupyter.messages import Definition, Image, Message
+from dline_jupyter.messages import Image, Message
 
 if TYPE_CHECKING:
     import tiktoken
 
 MESSAGE_TOKENS = 4  # a role and its delimiters
-CALL_TOKENS = 24  # the framing of a call, and again of its result
+CALL_TOKENS = 36  # the framing of a call
+RESULT_TOKENS = 12
 IMAGE_PATCH_PIXELS = 28
 MAX_IMAGE_TOKENS = 4_784
 # The tokenizer's time grows faster than an unbroken run of characters does, so it gets slices.
 SLICE_CHARACTERS = 8_192
+CHARACTERS_PER_TOKEN = 4
 
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
@@ -59,18 +59,23 @@ def of_image(image: Image) -> int:
     return min(patches, MAX_IMAGE_TOKENS)
 
 
-def of_message(message: Message) -> int:
+def rough(text: str, limit: int = 1_000) -> int:
+    """A guess for plain text of up to `limit` characters, and a count for anything else.
+
+    A conversation's opening goes by this, since the first usage report measures it anyway. That way the
+    first request does not wait the third of a second that the vocabulary takes to load.
+    """
+    return math.ceil(len(text) / CHARACTERS_PER_TOKEN) if len(text) <= limit and text.isascii() else count(text)
+
+
+def of_message(message: Message, count: Callable[[str], int] = count) -> int:
     """Everything but thinking, whose share of a request only the provider's usage can tell."""
     return (
-        (CALL_TOKENS if message.call_id else MESSAGE_TOKENS)
+        (RESULT_TOKENS if message.call_id else MESSAGE_TOKENS)
         + count(message.text)
         + sum(CALL_TOKENS + count(call.name + call.arguments) for call in message.calls)
         + sum(map(of_image, message.images))
     )
-
-
-def of_tools(tools: Iterable[Definition]) -> int:
-    return sum(count(msgspec.json.encode(tool).decode()) for tool in tools)
 
 
 def cut(text: str, tokens: int, mark: str = "[… {} characters left out …]") -> str:

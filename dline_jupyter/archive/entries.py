@@ -1,0 +1,113 @@
+"""The kinds of entry in a conversation's tree. Whatever shapes a request is one of these.
+
+`tokens` is always a tiktoken count, made once when the entry is. Ids are those of other entries.
+"""
+
+from dline_jupyter.messages import Call, Change, Definition, Message, Record, Task, Usage
+
+ROOT = 0
+
+
+class Calibration(Record, frozen=True):
+    """A model's tokens per tiktoken token: in messages, and in the system prompt and tools."""
+
+    ratio: float = 1.0
+    setup_ratio: float = 1.0
+
+
+class Cue(Record, frozen=True):
+    """The cell that asked for a turn or a compaction."""
+
+    cell: str
+    key: str  # a digest of what was asked, and of which model
+    after: int  # where the conversation stood
+
+
+class Setup(Record, frozen=True, tag=True):
+    """The model, system prompt and tools from here on."""
+
+    origin: str
+    system: str
+    tools: tuple[Definition, ...]
+    system_tokens: int
+    tool_tokens: int
+    calibration: Calibration = Calibration()
+
+
+class Said(Record, frozen=True, tag=True):
+    """An entry that adds one message, exactly as the model gets it."""
+
+    message: Message
+    tokens: int
+
+
+class Prompt(Said, frozen=True):
+    text: str  # as typed; the message adds the kernel's news and the attachments
+    kernel: str = ""
+    told: dict[str, str] = {}  # the variables that the message describes; empty text for one that is gone
+    cue: Cue | None = None
+
+
+class Reply(Said, frozen=True):
+    usage: Usage | None = None
+    continues: bool = False  # cut off by the output limit
+
+
+class Result(Said, frozen=True):
+    digest: str = ""  # of the original result; empty if the call was not run
+    change: Change | None = None  # without its diff, which the original holds
+    todo: tuple[Task, ...] | None = None
+    evidence: tuple[tuple[Call, str], ...] = ()  # a subagent's calls, each with its digest
+
+
+class Note(Said, frozen=True):
+    """A user message that Dline wrote."""
+
+
+class Ending(Record, frozen=True, tag=True):
+    """The turn that began at `prompt` is finished."""
+
+    prompt: int
+    variables: dict[str, str] = {}  # those that the turn names, as they were when it began
+
+
+class Summary(Record, frozen=True, tag=True):
+    """Stands for every message up to `through`, except the prompt `kept`."""
+
+    message: Message
+    tokens: int
+    text: str  # as the model wrote it; empty for a native compaction
+    brief: str
+    brief_tokens: int
+    through: int
+    kept: int = ROOT
+    tokens_before: int = 0
+    tokens_after: int = 0
+    automatic: bool = False
+    cue: Cue | None = None
+
+
+class Clearing(Record, frozen=True, tag=True):
+    """Bulky results up to `through` are sent as placeholders."""
+
+    through: int
+
+
+class Trim(Record, frozen=True, tag=True):
+    superseded: tuple[int, ...] = ()  # sent as placeholders, because the file was read again
+    dropped: tuple[int, ...] = ()
+
+
+Entry = Setup | Prompt | Reply | Result | Note | Ending | Summary | Clearing | Trim
+
+
+class Node(Record, frozen=True, gc=False):
+    id: int
+    parent: int
+    at: float
+    entry: Entry
+
+
+def recall_id(entry_id: int) -> str:
+    """How the model and the user refer to an entry."""
+    return f"m{entry_id}"

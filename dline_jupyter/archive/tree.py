@@ -1,0 +1,120 @@
+"""One conversation's entries, with all their branches."""
+
+import secrets
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from dline_jupyter.archive.database import Database
+from dline_jupyter.archive.entries import ROOT, Entry, Node, Prompt
+from dline_jupyter.messages import Outcome
+
+TITLE_CHARACTERS = 80
+
+_decode_entry = msgspec.json.Decoder(Entry).decode
+
+
+class Tree:
+    """The head is this object's own, so two kernels on one conversation each grow their own branch."""
+
+    def __init__(self, database: Database, id: str = "", *, parent: str | None = None) -> None:
+        self.database = database
+        self.id = id or secrets.token_hex(4)
+        self.nodes: dict[int, Node] = {}
+        self.head = ROOT
+        self._parent = parent
+        self._stored = False
+        if id:
+            self.head = self._load()
+
+    def path(self, end: int, start: int = ROOT) -> list[Node]:
+        """The nodes down to `end`: from below `start` if that is an ancestor, or else from the root."""
+        nodes = []
+        while end not in (start, ROOT):
+            nodes.append(node := self.nodes[end])
+            end = node.parent
+        return nodes[::-1]
+
+    def append(self, entry: Entry, original: Outcome | None = None) -> Node:
+        title = " ".join(entry.text[:1000].split())[:TITLE_CHARACTERS] if isinstance(entry, Prompt) else None
+        body, at = msgspec.json.encode(entry), time.time()
+        with self.writing() as connection:
+            cursor = connection.execute(
+                "INSERT INTO entries (conversation, parent, at, title, entry, original) VALUES (?,?,?,?,?,?)",
+                (self.id, self.head, at, title, body, original and msgspec.json.encode(original)),
+            )
+            node = Node(cursor.lastrowid or ROOT, self.head, at, entry)
+            self.nodes[node.id] = node
+            self.move(node.id)
+        return node
+
+    def move(self, head: int) -> None:
+        with self.writing() as connection:
+            connection.execute(
+                "UPDATE conversations SET head = ?, updated = ? WHERE id = ?", (head, time.time(), self.id)
+            )
+            self.head = head
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """A transaction in which this conversation exists. Until the first, nothing is stored."""
+        with self.database.transaction() as connection:
+            if not self._stored:
+                connection.execute(
+                    "INSERT INTO conversations VALUES (?, ?, '', ?, ?)",
+                    (self.id, self._parent, ROOT, time.time()),
+                )
+                self._stored = True
+            yield connection
+
+    def reload(self) -> None:
+        """Forget what was appended but never committed, after an interrupt or a failed write."""
+        ancestors = [node.id for node in self.path(self.head)]
+        self._load()
+        self.head = next((id for id in reversed(ancestors) if id in self.nodes), ROOT)
+
+    def originals(self, only: int | None = None) -> Iterator[tuple[int, Outcome]]:
+        """The results that were shaped for the model, as they were before. They are read one by one."""
+        query = "SELECT id FROM entries WHERE conversation = ? AND original IS NOT NULL"
+        for (id,) in self.database.query(query, (self.id,)) if only is None else [(only,)]:
+            for (body,) in self.database.query("SELECT original FROM entries WHERE id = ?", (id,)):
+                if body:
+                    with self._decoding():
+                        yield id, msgspec.json.decode(body, type=Outcome)
+
+    def intermediate(self, key: str) -> str | None:
+        query = "SELECT text FROM intermediates WHERE conversation = ? AND key = ?"
+        return next((text for (text,) in self.database.query(query, (self.id, key))), None)
+
+    def keep_intermediate(self, key: str, text: str) -> None:
+        with self.writing() as connection:
+            connection.execute("INSERT OR REPLACE INTO intermediates VALUES (?, ?, ?)", (self.id, key, text))
+
+    def drop_intermediates(self) -> None:
+        with self.writing() as connection:
+            connection.execute("DELETE FROM intermediates WHERE conversation = ?", (self.id,))
+
+    def _load(self) -> int:
+        """Read every entry, and return the head as last saved by any kernel."""
+        heads = self.database.query("SELECT head FROM conversations WHERE id = ?", (self.id,))
+        rows = self.database.query(
+            "SELECT id, parent, at, entry FROM entries WHERE conversation = ?", (self.id,)
+        )
+        with self._decoding():
+            nodes = {id: Node(id, parent, at, _decode_entry(body)) for id, parent, at, body in sorted(rows)}
+        head: int = heads[0][0] if heads else ROOT
+        linked = all(node.parent < node.id for node in nodes.values())
+        if not linked or {head, *(node.parent for node in nodes.values())} - nodes.keys() - {ROOT}:
+            raise self.database.damaged("an entry is missing")
+        self.nodes, self._stored = nodes, bool(heads)
+        return head
+
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise self.database.damaged(error) from None

@@ -1,0 +1,141 @@
+"""One compaction, from the choice of strategy to the entry that records it. It changes nothing itself."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from msgspec.structs import replace as amend
+
+from dline_jupyter.archive.entries import ROOT, Summary
+from dline_jupyter.archive.tree import Tree
+from dline_jupyter.cancel import Cancel
+from dline_jupyter.compaction import brief, native, plan, wording
+from dline_jupyter.compaction.merge import merge
+from dline_jupyter.compaction.rolling import roll
+from dline_jupyter.compaction.writer import TooLarge, Writer
+from dline_jupyter.context import tokens
+from dline_jupyter.context.budget import SMALL_WINDOW_TOKENS, Budget
+from dline_jupyter.context.sent import Context, Item, counted
+from dline_jupyter.errors import CompactionError
+from dline_jupyter.events import Listener
+from dline_jupyter.messages import Request, Task
+from dline_jupyter.model import Model
+
+REQUEST_FRAME_TOKENS = 100  # what a summary request adds to its task: tags, remarks and a remedy
+OVERFLOW_RETRIES = 6
+OVERFLOW_SHRINK = 0.7
+STEERING_DIVISOR = 20  # the focus and the to-do list each take at most this part of the window
+
+T = TypeVar("T")
+
+
+@dataclass
+class Compactor:
+    context: Context
+    tree: Tree
+    model: Model
+    budget: Budget
+    ordinary: Request  # as a turn would send it
+    strategy: str
+    emit: Listener
+    cancel: Cancel
+    prompt: int = ROOT  # the prompt that is being answered, which stays
+    todo: Sequence[Task] = ()
+    focus: str = ""
+
+    def __post_init__(self) -> None:
+        budget, meter = self.budget, self.context.meter
+        steering = budget.window // STEERING_DIVISOR
+        self._task = wording.task(
+            short=budget.window < SMALL_WINDOW_TOKENS,
+            todo=tokens.cut(wording.checklist(self.todo), steering),
+            focus=tokens.cut(self.focus, steering),
+        )
+        self._native = [item for item in self.context.lead if item.kind == "native"]
+        self._lead = self.context.lead[len(self._native) :]
+        self.room = plan.Room(
+            budget,
+            fixed=meter.setup + round(meter.cautious * counted(self._native)),
+            instruction=round(meter.cautious * (tokens.count(self._task) + REQUEST_FRAME_TOKENS)),
+            max_output=self.model.max_output,
+            scale=meter.cautious,
+        )
+        self._rest = self.context.items[len(self.context.lead) :]
+        self.items = plan.select(self._rest, self.prompt, self.room)
+
+    @property
+    def fresh(self) -> list[Item]:
+        """The messages that would be covered for the first time."""
+        return plan.newly_covered(self.items, self.prompt)
+
+    def compact(self, facts: brief.Facts) -> Summary:
+        if self.strategy == "auto" and self.model.endpoint.protocol == "openai-responses":
+            # The provider returns user messages verbatim, so each brief or kept prompt sent would pile up.
+            lead = [item for item in self.context.lead if item.kind != "brief"]
+            items = [item for item in self.items if not item.covered]
+            self.room = replace(self.room, fixed=self.context.meter.setup, instruction=0)
+            item = self._shrinking(lambda writer: native.compact(writer, lead, items), ())
+            return self._entry(item, "", self.items[-1].id, facts)
+
+        def enough(text: str, through: int) -> bool:
+            entry = self._entry(wording.notes(text), text, through, facts)
+            return self.room.enough(entry.tokens_after) and entry.tokens_after < entry.tokens_before
+
+        staying = self.room.size(self._rest[len(self.items) :])
+        text, through = self._summarise(self._native, self._lead, self.items, staying, enough)
+        return self._entry(wording.notes(text), text, through, facts)
+
+    def summarise(self, items: Sequence[Item]) -> str:
+        """A text summary of messages that are not on the current path."""
+        return self._summarise((), (), items, self.budget.window, lambda *_: False, whole=True)[0]
+
+    def _summarise(
+        self,
+        before: Sequence[Item],
+        lead: Sequence[Item],
+        items: Sequence[Item],
+        staying: int,
+        enough: Callable[[str, int], bool],
+        whole: bool = False,
+    ) -> tuple[str, int]:
+        def attempt(writer: Writer) -> tuple[str, int]:
+            writer = replace(writer, replaces=counted(lead) + counted(items))
+            suited = self.strategy == "auto" and plan.suits_rolling(lead, items, staying, writer.room)
+            if suited or self.strategy == "rolling":
+                text, through = roll(writer, lead, items, enough)
+                if through == items[-1].id or not whole:
+                    return text, through
+            return merge(writer, [*lead, *items]), items[-1].id
+
+        return self._shrinking(attempt, before)
+
+    def _shrinking(self, attempt: Callable[[Writer], T], before: Sequence[Item]) -> T:
+        """Plan again for a smaller window whenever the provider finds a request too long."""
+        room, ordinary = self.room, amend(self.ordinary, messages=[item.message for item in before])
+        for _ in range(OVERFLOW_RETRIES):
+            try:
+                return attempt(Writer(self.model, self.tree, room, ordinary, self._task, 0, self.emit, self.cancel))
+            except TooLarge as error:
+                told = error.window and error.window < room.budget.model_window
+                window = error.window if error.window and told else int(error.size * OVERFLOW_SHRINK)
+                room = replace(room, budget=room.budget.within(window))
+        raise CompactionError(
+            "The provider finds even small summary requests too long. The conversation is unchanged. "
+            "Check the context_window setting."
+        )
+
+    def _entry(self, summary: Item, text: str, through: int, facts: brief.Facts) -> Summary:
+        meter = self.context.meter
+        entry = Summary(summary.message, summary.tokens, text, "", 0, through, self.prompt, meter.used)
+        size = counted(self.context.compacted(ROOT, entry))
+        # A native compaction holds prompts word for word itself.
+        prompts = {
+            id: prompt
+            for id, prompt in facts.prompts.items()
+            if id <= through and id != self.prompt and (text or prompt not in summary.message.text)
+        }
+        spare = self.budget.window - self.budget.floor - meter.setup - meter.cautious * size
+        written = brief.write(replace(facts, prompts=prompts), int(min(self.room.brief, spare) / meter.cautious))
+        brief_tokens = tokens.count(written) + tokens.MESSAGE_TOKENS if written else 0
+        after = meter.setup + round(meter.scale * (size + brief_tokens))
+        return amend(entry, brief=written, brief_tokens=brief_tokens, tokens_after=after)

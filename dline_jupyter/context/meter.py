@@ -1,0 +1,106 @@
+"""Estimating the next request from the usage reported for the last one."""
+
+from dline_jupyter.archive.entries import Calibration, Setup
+from dline_jupyter.messages import Usage
+
+# No tokenizer is further from tiktoken than this, so a step outside it was not plain growth.
+RATIO_RANGE = (0.5, 2.5)
+MEMORY_TOKENS = 20_000  # a step's weight in the ratio halves with this much newer text
+PRIOR_TOKENS = 200  # the weight of the ratio that a conversation starts with
+HIDDEN_SETUP_TOKENS = 2_000  # the most that a provider adds of its own, such as instructions for tool use
+
+
+def _within(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+class Meter:
+    """Takes tiktoken counts, and gives sizes in the model's own tokens."""
+
+    def __init__(self) -> None:
+        self.counted = 0  # every message that is sent
+        self.scale = 1.0  # the model's tokens per counted token, over all those messages
+        self.measured = False
+        self.setup = 0  # the system prompt and tools, in the model's tokens
+        self._setup: Setup | None = None
+        self._known = 0.0  # the size of the messages up to the last report or edit
+        self._new = 0  # counted since then
+        self._anchored = False  # `_known` comes straight from a report
+        self._unsure = 0  # thinking in `_known`, which some providers leave out of the next request
+        self._seen = self._weight = float(PRIOR_TOKENS)
+
+    @property
+    def ratio(self) -> float:
+        """The model's tokens per counted token, in what was added lately."""
+        return self._seen / self._weight
+
+    @property
+    def cautious(self) -> float:
+        """The ratio to plan with, for any part of the history."""
+        return max(self.scale, self.ratio)
+
+    @property
+    def used(self) -> int:
+        return self.setup + round(self._known + self._new * self.ratio)
+
+    @property
+    def system(self) -> int:
+        """The system prompt's part of the setup. What the provider adds goes to the tools."""
+        if not self._setup or not self._setup.tools:
+            return self.setup
+        return min(self.setup, round(self._setup.system_tokens * self.ratio))
+
+    def calibration(self) -> Calibration:
+        return Calibration(self.ratio, self.setup / max(1, self._setup_counted))
+
+    def set_up(self, setup: Setup) -> None:
+        if not self._setup or self._setup.origin != setup.origin:
+            self.scale = setup.calibration.ratio
+            self._seen, self._weight = self.scale * PRIOR_TOKENS, PRIOR_TOKENS
+        self._setup = setup
+        self.setup = round(self._setup_counted * setup.calibration.setup_ratio)
+        self.measured = False
+        self.edit(self.counted)
+
+    def add(self, counted: int) -> None:
+        self.counted += counted
+        self._new += counted
+
+    def edit(self, counted: int) -> None:
+        """What is sent was rewritten, so the last report no longer describes it."""
+        self.counted, self._known, self._new, self._anchored = counted, counted * self.scale, 0, False
+
+    def report(self, usage: Usage, reply: int, *, thought: bool) -> None:
+        """The messages so far took `usage`, and the reply to them, counted as `reply`, joins them."""
+        if not self.measured:
+            self._measure_setup(usage.prompt_tokens)
+        messages = max(0, usage.prompt_tokens - self.setup)
+        if self._anchored and self._new > self._unsure:
+            self._learn(messages - self._known)
+        if self.counted:
+            self.scale = _within(messages / self.counted, *RATIO_RANGE)
+        plausible = usage.output_tokens >= reply * RATIO_RANGE[0]
+        self._known = messages + (usage.output_tokens if plausible else reply * self.ratio)
+        self._new, self._anchored = 0, plausible
+        self._unsure = usage.output_tokens if thought else 0
+        self.counted += reply
+
+    @property
+    def _setup_counted(self) -> int:
+        return self._setup.system_tokens + self._setup.tool_tokens if self._setup else 0
+
+    def _measure_setup(self, prompt_tokens: int) -> None:
+        counted = self._setup_counted
+        if self.counted > counted:  # the messages' error would swamp it, so share the total out
+            size = prompt_tokens * counted / (counted + self.counted)
+        else:
+            size = prompt_tokens - self.counted * self.ratio
+        low, high = (counted * ratio for ratio in RATIO_RANGE)
+        self.setup = min(prompt_tokens, round(_within(size, low, high + HIDDEN_SETUP_TOKENS)))
+        self.measured = True
+
+    def _learn(self, grown: float) -> None:
+        if RATIO_RANGE[0] <= grown / self._new <= RATIO_RANGE[1]:
+            fade = 0.5 ** (self._new / MEMORY_TOKENS)
+            self._seen = self._seen * fade + grown
+            self._weight = self._weight * fade + self._new
