@@ -1,5 +1,6 @@
 """What every tool is: a definition, and a way to turn arguments into an action that can be approved."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Literal
 from dline_jupyter.cancel import Cancel
 from dline_jupyter.host import Host
 from dline_jupyter.messages import Definition, Outcome
+
+NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")  # what every provider accepts as a tool's name
 
 # free: no approval in any mode. read: reads something that is not free to read.
 # edit: changes an ordinary file in the working directory, or a cell. run: anything else.

@@ -1,0 +1,72 @@
+"""A tool's schema and the check of its arguments, both from one struct."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import msgspec
+
+from dline_jupyter.messages import Definition
+from dline_jupyter.tools.base import Action, Scope, Tool, ToolError
+
+Arguments = TypeVar("Arguments", bound=msgspec.Struct)
+
+
+def typed_tool(
+    name: str,
+    description: str,
+    arguments: type[Arguments],
+    prepare: Callable[[Arguments, Scope], Action],
+    **fields: Any,
+) -> Tool:
+    """A tool that is given its arguments as a checked struct. `fields` are further fields of `Tool`."""
+    definition = Definition(name, description, schema_of(arguments))
+    return Tool(definition, lambda text, scope: prepare(checked(name, text, arguments), scope), **fields)
+
+
+def json_object(text: str) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(text.strip() or "{}", type=dict[str, Any])
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise ToolError(f"The arguments must be one JSON object ({error}). Send the call again.") from None
+
+
+def checked(name: str, text: str, arguments: type[Arguments]) -> Arguments:
+    fields = {field.encode_name: field.required for field in msgspec.structs.fields(arguments)}
+    # Models write null for an argument that they mean to leave out.
+    given = {key: value for key, value in json_object(text).items() if value is not None or fields.get(key)}
+    try:
+        # An argument that was silently ignored would make a wrong result look right.
+        if unknown := [key for key in given if key not in fields]:
+            raise msgspec.ValidationError(f"There is no argument `{unknown[0]}`")
+        return msgspec.convert(given, arguments, strict=False)
+    except msgspec.ValidationError as error:
+        takes = ", ".join(key if required else f"{key} (optional)" for key, required in fields.items())
+        raise ToolError(f"Invalid arguments: {error}. {name} takes: {takes or 'no arguments'}.") from None
+
+
+def schema_of(arguments: type[msgspec.Struct]) -> dict[str, Any]:
+    """A JSON schema without references, which some providers refuse, or titles, which only cost tokens."""
+    (root,), shared = msgspec.json.schema_components([arguments], ref_template="{name}")
+
+    def plain(schema: Any, inside: tuple[str, ...]) -> Any:
+        if isinstance(schema, list):
+            return [plain(item, inside) for item in schema]
+        if not isinstance(schema, dict):
+            return schema
+        schema = dict(schema)
+        if reference := schema.pop("$ref", None):
+            schema = ({"type": "object"} if reference in inside else shared[reference]) | schema
+            inside = (*inside, reference)
+        for key in ("title", "discriminator"):
+            schema.pop(key, None)
+        if schema.get("default") in (None, ""):
+            schema.pop("default", None)
+        for key in schema.keys() & {"items", "prefixItems", "anyOf", "additionalProperties"}:
+            schema[key] = plain(schema[key], inside)
+        if "properties" in schema:
+            schema["properties"] = {key: plain(item, inside) for key, item in schema["properties"].items()}
+        if "enum" in schema and all(isinstance(choice, str) for choice in schema["enum"]):
+            schema["type"] = "string"
+        return schema
+
+    return {key: value for key, value in plain(root, ()).items() if key != "description"}

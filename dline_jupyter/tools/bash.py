@@ -1,0 +1,138 @@
+"""The `bash` tool."""
+
+import codecs
+import os
+import selectors
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from typing import Annotated
+
+import msgspec
+
+from dline_jupyter import keys
+from dline_jupyter.messages import Outcome
+from dline_jupyter.tools.arguments import typed_tool
+from dline_jupyter.tools.base import Action, Scope, ToolError
+from dline_jupyter.tools.capture import Capture
+
+DEFAULT_SECONDS = 120
+MAX_SECONDS = 86_400
+POLL_SECONDS = 0.05
+GRACE_SECONDS = 0.3  # to clean up after SIGTERM, and for output that is still on its way
+CHUNK_BYTES = 64 * 1024
+# Nobody is at a terminal to page through output or to type a password.
+UNATTENDED = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "TERM": "dumb", "NO_COLOR": "1"}
+# A kernel sets these for itself. They would fill a command's output with colour codes and break its plots.
+KERNEL_VARIABLES = ("CLICOLOR", "CLICOLOR_FORCE", "FORCE_COLOR", "MPLBACKEND")
+
+
+class Arguments(msgspec.Struct):
+    command: str
+    timeout: Annotated[float, msgspec.Meta(ge=0, le=MAX_SECONDS, description="Seconds.")] = DEFAULT_SECONDS
+
+
+def _prepare(arguments: Arguments, scope: Scope) -> Action:
+    if not arguments.command.strip():
+        raise ToolError("`command` is empty. Send the command to run.")
+    seconds = arguments.timeout or DEFAULT_SECONDS
+    return Action("run", "Bash", lambda: _run(arguments.command, seconds, scope), arguments.command, "bash")
+
+
+def _run(command: str, seconds: float, scope: Scope) -> Outcome:
+    stdout, stderr = Capture(scope.on_output), Capture(scope.on_output)
+    scope.cancel.check()
+    with _start(command, scope) as process:
+        try:
+            # The thread that cancels sends the signal, in case Python exits before this one runs again.
+            with scope.cancel.calling(lambda: _signal(process, signal.SIGTERM)):
+                in_time = _relay(process, (stdout, stderr), time.monotonic() + seconds, scope)
+            scope.cancel.check()
+            if not in_time:
+                _end(process)
+        except BaseException:
+            _end(process)
+            raise
+        finally:
+            text, errors = stdout.finish(), stderr.finish()
+    code = process.returncode
+    if not in_time:
+        status = f"Timed out after {seconds:g} s and was ended. Give it a larger timeout if it needs one."
+    else:
+        status = f"Exit code {code}" if code >= 0 else f"Ended by signal {-code} ({signal.strsignal(-code)})"
+    return Outcome(text, code != 0 or not in_time, status, errors, stdout.truncated or stderr.truncated)
+
+
+def _start(command: str, scope: Scope) -> subprocess.Popen[bytes]:
+    shell = shutil.which("bash") or shutil.which("sh")
+    if not shell or os.name != "posix":
+        raise ToolError("There is no POSIX shell on this machine. Use python and subprocess instead.")
+    environment = keys.environment_without_keys() | UNATTENDED
+    try:
+        return subprocess.Popen(
+            [shell, "-c", command],
+            cwd=scope.directory,
+            env={name: value for name, value in environment.items() if name not in KERNEL_VARIABLES},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        raise ToolError(f"The command could not start: {error}. Put a long script in a file.") from None
+
+
+def _relay(
+    process: subprocess.Popen[bytes], captures: tuple[Capture, Capture], deadline: float, scope: Scope
+) -> bool:
+    """Copy the output until the command ends. False if the deadline came first."""
+    with selectors.DefaultSelector() as selector:
+        for pipe, capture in zip((process.stdout, process.stderr), captures, strict=True):
+            assert pipe
+            decoder = codecs.getincrementaldecoder("utf-8")("replace")
+            selector.register(pipe, selectors.EVENT_READ, (capture, decoder))
+        while selector.get_map() or process.poll() is None:
+            scope.cancel.check()
+            if not selector.get_map():
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(POLL_SECONDS)
+            for key, _ in selector.select(POLL_SECONDS if selector.get_map() else 0):
+                capture, decoder = key.data
+                chunk = os.read(key.fd, CHUNK_BYTES)
+                capture.write(decoder.decode(chunk, final=not chunk))
+                if not chunk:
+                    selector.unregister(key.fileobj)
+            if process.poll() is not None:
+                # A job left in the background may hold the pipes open for ever.
+                deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
+            if time.monotonic() >= deadline:
+                break
+    return process.poll() is not None
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    try:
+        _signal(process, signal.SIGTERM)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(GRACE_SECONDS)
+    finally:
+        _signal(process, signal.SIGKILL)
+
+
+def _signal(process: subprocess.Popen[bytes], number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, number)
+
+
+TOOL = typed_tool(
+    "bash",
+    "Run a shell command in the working directory. Returns the exit code, stdout and stderr. Each call is a "
+    "new shell with no stdin: cd and exports don't carry over, and nothing interactive works. Long output is "
+    "cut in the middle, so write long logs to a file and then search or tail it. Redirect the output of a "
+    "background job. Prefer read, search and edit to cat, grep and sed.",
+    Arguments,
+    _prepare,
+    replay="ask",
+)

@@ -1,0 +1,105 @@
+"""Turning a file's bytes into a new text, while every line that stays keeps its exact bytes."""
+
+import codecs
+import difflib
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dline_jupyter.tools.base import ToolError
+from dline_jupyter.tools.text import REPLACEMENT, UNDECODED, seen
+
+CONTEXT_LINES = 3
+# Aligning takes up to quadratic time, so a longer changed stretch is shown as replaced whole.
+MAX_ALIGNED_LINES = 5_000
+
+
+@dataclass(frozen=True)
+class Revision:
+    data: bytes
+    hunks: str
+    added: int
+    removed: int
+
+
+class _Alignment(difflib.SequenceMatcher[str]):
+    """Sets the common start and end aside first, so that a small edit of a large file is cheap."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        super().__init__(None, [], [])
+        shorter = min(len(old), len(new))
+        start = next((at for at in range(shorter) if old[at] != new[at]), shorter)
+        end = next((at for at in range(shorter - start) if old[~at] != new[~at]), shorter - start)
+        middles = old[start : len(old) - end], new[start : len(new) - end]
+        blocks = [(0, 0, start)]
+        if min(map(len, middles)) <= MAX_ALIGNED_LINES:
+            inner = difflib.SequenceMatcher(None, *middles).get_matching_blocks()
+            blocks += [(start + a, start + b, size) for a, b, size in inner]
+        blocks += [(len(old) - end, len(new) - end, end), (len(old), len(new), 0)]
+        self._blocks = [difflib.Match(*block) for block in blocks if block[2] or block is blocks[-1]]
+
+    def get_matching_blocks(self) -> list[difflib.Match]:
+        return self._blocks
+
+
+def current_text(data: bytes) -> str:
+    return seen(data.removeprefix(codecs.BOM_UTF8))
+
+
+def revise(data: bytes, text: str) -> Revision:
+    """The file that reads as `text`, with the byte order mark, line ends and other encoding of `data`."""
+    mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+    raw = _lines(data.removeprefix(mark).decode(errors="surrogateescape"))
+    old, new = _lines(current_text(data)), _lines(text.removeprefix("\ufeff") if mark else text)
+    foreign = any(not line.isascii() and UNDECODED.search(line) for line in raw)
+    alignment = _Alignment(old, new)
+    lines: list[str] = []
+    added = removed = 0
+    for tag, old_start, old_end, new_start, new_end in alignment.get_opcodes():
+        if tag == "equal":
+            lines += raw[old_start:old_end]
+            continue
+        added, removed = added + new_end - new_start, removed + old_end - old_start
+        fresh = new[new_start:new_end]
+        if foreign:
+            fresh = _with_undecoded_bytes(fresh, "".join(raw[old_start:old_end]))
+        for at, line in enumerate(fresh, old_start):
+            # The line end of the line that it replaces, or else of the one before it.
+            nearest = max(0, min(at, old_end - 1))
+            ended = [line for line in raw[max(0, nearest - 1) : nearest + 1] if line.endswith("\n")]
+            crlf = ended and ended[-1].endswith("\r\n") and not line.endswith("\r\n")
+            lines.append(line.replace("\n", "\r\n") if crlf else line)
+    hunks = "".join(_hunks(alignment, old, new))
+    return Revision(mark + "".join(lines).encode(errors="surrogateescape"), hunks, added, removed)
+
+
+def _lines(text: str) -> list[str]:
+    return io.StringIO(text, newline="\n").readlines()  # splitlines would also break at U+2028 and form feeds
+
+
+def _with_undecoded_bytes(lines: list[str], replaced: str) -> list[str]:
+    """Put the bytes that read as replacement characters back, in order."""
+    text = "".join(lines)
+    first, *rest = text.split(REPLACEMENT)
+    undecoded = UNDECODED.findall(replaced)
+    new_characters = {character for character in text if not character.isascii()} - {REPLACEMENT, *replaced}
+    if new_characters or len(rest) not in (0, len(undecoded)):
+        raise ToolError(
+            "The file is not UTF-8, and this change would mix encodings in it. "
+            "Make it with python, opening the file in its own encoding."
+        )
+    return _lines(first + "".join(byte + part for byte, part in zip(undecoded, rest, strict=False)))
+
+
+def _hunks(alignment: _Alignment, old: list[str], new: list[str]) -> Iterator[str]:
+    for group in alignment.get_grouped_opcodes(CONTEXT_LINES):
+        yield f"@@ -{_span(group[0][1], group[-1][2])} +{_span(group[0][3], group[-1][4])} @@\n"
+        for tag, old_start, old_end, new_start, new_end in group:
+            sides = [(" " if tag == "equal" else "-", old[old_start:old_end])]
+            for sign, lines in sides if tag == "equal" else [*sides, ("+", new[new_start:new_end])]:
+                for line in lines:
+                    yield sign + (line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
+
+
+def _span(start: int, end: int) -> str:
+    return f"{start + (end > start)},{end - start}"

@@ -1,0 +1,114 @@
+"""From what a call returned to what is kept, and from that to what the model reads."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from dline_jupyter import keys
+from dline_jupyter.context import tokens as counting
+from dline_jupyter.messages import Call, Message, Outcome, well_formed
+from dline_jupyter.tools import outputs as saved
+from dline_jupyter.tools.cutting import cut, cut_both, size
+
+KEPT_BYTES = 100 * 1024
+PREVIEW_BYTES = 16_000
+RESULT_BYTES = 64_000
+STATUS_BYTES = 1_000
+FRAME_BYTES = 3_000  # room in a result for the status, the notes and a path
+STDERR = "[stderr]"
+TRUNCATED = "[Output was truncated. The part left out was not kept.]"
+EMPTY = "(no output)"
+
+
+def kept(outcome: Outcome) -> Outcome:
+    """The outcome with no key in it, and no longer than the archive, hooks and views should hold."""
+    text, stderr = _clean(outcome.text), _clean(outcome.stderr)
+    truncated = outcome.truncated or size(text) + size(stderr) > KEPT_BYTES
+    text, stderr = cut_both(text, stderr, KEPT_BYTES)
+    change = outcome.change
+    return replace(
+        outcome,
+        text=text,
+        stderr=stderr,
+        truncated=truncated,
+        status=cut(_clean(outcome.status), STATUS_BYTES),
+        displays=tuple(map(_clean, outcome.displays)),
+        change=change
+        and replace(change, path=_clean(change.path), diff=cut(_clean(change.diff), KEPT_BYTES)),
+        todo=outcome.todo and tuple(replace(task, text=_clean(task.text)) for task in outcome.todo),
+    )
+
+
+def _clean(value: Any) -> Any:
+    if isinstance(value, str):
+        return well_formed(keys.redact(value))
+    if isinstance(value, dict):
+        return {_clean(name): _clean(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_clean(item) if isinstance(item, str | dict | list | tuple) else item for item in value]
+    return value
+
+
+def whole(outcome: Outcome) -> str:
+    """All the text of a kept outcome."""
+    return _laid_out(outcome.status, TRUNCATED * outcome.truncated, outcome.text, outcome.stderr)
+
+
+def _laid_out(status: str, note: str, text: str, stderr: str) -> str:
+    lead = [line for line in (status, note) if line]
+    if stderr and (lead or text):
+        return "\n".join([*lead, *([text.removesuffix("\n")] if text else []), STDERR, stderr])
+    return "\n".join([*lead, *filter(None, (text, stderr))])
+
+
+def shape(
+    call: Call, outcome: Outcome, *, previewed: bool, outputs: Path, tokens: int | None, images: bool
+) -> Message:
+    """A kept outcome as the model reads it. Only the status is kept beyond `tokens`."""
+    room = None if tokens is None else tokens - counting.CALL_TOKENS
+    pictures = list(outcome.images) if images else []
+    if room is not None and pictures:
+        for_text = min(room // 2, size(whole(outcome)) + len(EMPTY))
+        while pictures and sum(map(counting.of_image, pictures)) > room - for_text:
+            pictures.pop()
+        room -= sum(map(counting.of_image, pictures))
+    if missing := len(outcome.images) - len(pictures):
+        why = "no room in the context" if images else "you can't see images"
+        note = f"[{missing} image{'s' * (missing > 1)} shown to the user only: {why}.]"
+        outcome = replace(outcome, text=f"{note}\n{outcome.text}".removesuffix("\n"))
+
+    limit = PREVIEW_BYTES if previewed else RESULT_BYTES - FRAME_BYTES
+    text = whole(outcome) or ("" if pictures else EMPTY)
+    if size(outcome.text) + size(outcome.stderr) > limit or not _fits(text, room):
+        text = _preview(outcome, limit, room, outputs if previewed else None)
+    return Message("tool", text, tuple(pictures), call_id=call.id, is_error=outcome.is_error)
+
+
+def _fits(text: str, room: int | None) -> bool:
+    # A token is at least a byte, so a short result needs no counting.
+    return room is None or size(text) <= room or counting.count(text) <= room
+
+
+def _preview(outcome: Outcome, limit: int, room: int | None, outputs: Path | None) -> str:
+    note = "[Cut to fit. Ask for less at a time.]"
+    if outputs:
+        original = whole(outcome)
+        held = "What was kept of it (the middle is gone)" if outcome.truncated else "All of it"
+        try:
+            saved.save(original, outputs)
+            note = f"[Output cut. {held} is in {saved.path_for(original, outputs)} for read or search.]"
+        except OSError:
+            limit = RESULT_BYTES - FRAME_BYTES
+            fits = size(outcome.text) + size(outcome.stderr) <= limit and _fits(original, room)
+            note = TRUNCATED * outcome.truncated if fits else "[Output cut. It could not be saved.]"
+    if room is not None and counting.count(note) > room // 2:
+        note = ""  # the marks still say that it was cut
+
+    limit = min(limit, size(outcome.text) + size(outcome.stderr))
+    while limit > 0:
+        text = _laid_out(outcome.status, note, *cut_both(outcome.text, outcome.stderr, limit))
+        if room is None or (used := counting.count(text)) <= room:
+            return text
+        limit = int(limit * 0.95 * room / used)
+    return outcome.status or "…"
