@@ -3,6 +3,7 @@ import os
 import pytest
 
 from dline_jupyter import keys
+from tests.scripted import PROTOCOLS, Provider
 
 
 @pytest.fixture(autouse=True)
@@ -15,3 +16,15 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("DLINE_HOME", str(folder))
     return folder
+
+
+@pytest.fixture
+def provider(home, monkeypatch):
+    """A started scripted provider, named by the DLINE_ variables."""
+    with Provider(monkeypatch.setenv) as started:
+        yield started
+
+
+@pytest.fixture(params=PROTOCOLS)
+def each_provider(request, provider):
+    return provider.use(protocol=request.param)
