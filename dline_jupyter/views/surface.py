@@ -1,0 +1,72 @@
+"""The one widget. It shows HTML that Python rendered, and relays what the user does.
+
+In the HTML:
+- `data-action="name"` sends `Action(name, value)`. A field sends its value as it is typed, dragged or ticked
+  ("true" or "false"). Anything else sends its `data-value` when clicked.
+- `data-field="name"` marks a field that stays in the page until an action in the same `data-form` element
+  sends it as the value and empties it. Enter in the field clicks that form's primary button.
+- `data-key="id"` keeps an element's identity when its neighbours come and go.
+- `data-reveal` scrolls an element into view within its scrolling parent, and `data-focus` focuses a new one.
+
+New HTML is merged into the page, so focus, a drag, scrolling and open <details> survive it.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+import anywidget
+import traitlets
+
+from dline_jupyter.messages import well_formed
+from dline_jupyter.views.html import Html
+from dline_jupyter.views.view import Bundle, Static
+
+WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
+
+
+@dataclass(frozen=True)
+class Action:
+    """A `data-action`; or "key" with one of the surface's `keys`; or "ready" when a page first shows it."""
+
+    name: str
+    value: str = ""
+
+
+class Surface(anywidget.AnyWidget):  # type: ignore[misc]
+    """A live view. `static` gives the form that goes in the same bundle, for readers without a kernel."""
+
+    _esm = files(__package__).joinpath("surface.js").read_text(encoding="utf-8")
+    _css = files(__package__).joinpath("surface.css").read_text(encoding="utf-8")
+
+    html = traitlets.Unicode().tag(sync=True)
+    # As KeyboardEvent.key names them. In a text field, characters and ←/→ within its text stay the field's.
+    relayed_keys = traitlets.List(traitlets.Unicode()).tag(sync=True)
+
+    def __init__(
+        self,
+        html: Html,
+        on_action: Callable[[Action], object],
+        static: Callable[[], Static],
+        keys: Sequence[str] = (),
+    ) -> None:
+        super().__init__(html=well_formed(str(html)), relayed_keys=list(keys))
+        self._on_action = on_action
+        self._static = static
+        self.on_msg(self._receive)
+
+    def show(self, html: Html) -> None:
+        self.html = well_formed(str(html))
+
+    def close(self) -> None:
+        if self.comm is not None:
+            self.layout.close()  # a widget of its own, which ipywidgets would leave open
+        super().close()
+
+    def _receive(self, _widget: object, content: dict[str, Any], _buffers: object) -> None:
+        self._on_action(Action(str(content.get("name")), str(content.get("value", ""))))
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> Bundle:
+        view = {"version_major": 2, "version_minor": 1, "model_id": self.model_id}
+        return {**self._static()._repr_mimebundle_(), WIDGET_TYPE: view}
