@@ -44,9 +44,13 @@ def checked(name: str, text: str, arguments: type[Arguments]) -> Arguments:
         raise ToolError(f"Invalid arguments: {error}. {name} takes: {takes or 'no arguments'}.") from None
 
 
+def _refuse(kind: type) -> dict[str, Any]:
+    raise TypeError(f"a model can't send a {kind.__name__}")
+
+
 def schema_of(arguments: type[msgspec.Struct]) -> dict[str, Any]:
     """A JSON schema without references, which some providers refuse, or titles, which only cost tokens."""
-    (root,), shared = msgspec.json.schema_components([arguments], ref_template="{name}")
+    (root,), shared = msgspec.json.schema_components([arguments], ref_template="{name}", schema_hook=_refuse)
 
     def plain(schema: Any, inside: tuple[str, ...]) -> Any:
         if isinstance(schema, list):

@@ -14,6 +14,7 @@ from typing import Any
 
 from dline_jupyter import keys
 from dline_jupyter.messages import well_formed
+from dline_jupyter.tools import images
 from dline_jupyter.tools.base import ToolError
 from dline_jupyter.tools.cutting import clip
 from dline_jupyter.tools.files import Place, explained, locate, open_regular
@@ -109,11 +110,12 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def _dtype(dtype: object) -> str:
+    return clip(re.sub(r"\(categories=.*", "", str(dtype)), CELL_CHARACTERS)  # categories are values
+
+
 def _columns(names: Iterable[object], dtypes: Iterable[object], total: int) -> str:
-    pairs = (
-        f"{_brief(name)} {clip(str(dtype), CELL_CHARACTERS)}"
-        for name, dtype in zip(names, dtypes, strict=False)
-    )
+    pairs = (f"{_brief(name)} {_dtype(dtype)}" for name, dtype in zip(names, dtypes, strict=False))
     return _some(pairs, total, MAX_COLUMNS)
 
 
@@ -142,7 +144,7 @@ def _pandas_frame(frame: Any) -> Iterator[str]:
 
 def _pandas_series(series: Any) -> Iterator[str]:
     name = "" if series.name is None else f" {_brief(series.name)}"
-    yield f"{name}, {_count(len(series), 'row')}, {series.dtype}{_pandas_index(series.index)}"
+    yield f"{name}, {_count(len(series), 'row')}, {_dtype(series.dtype)}{_pandas_index(series.index)}"
     pairs = (f"{_brief(label)}: {_brief(item)}" for label, item in series.iloc[:SAMPLE_ITEMS].items())
     yield _some(pairs, len(series), SAMPLE_ITEMS)
 
@@ -156,7 +158,7 @@ def _polars_frame(frame: Any) -> Iterator[str]:
 
 def _column(column: Any) -> Iterator[str]:
     name = f" {_brief(column.name)}" if column.name else ""
-    yield f"{name}, {_count(len(column), 'row')}, {column.dtype}"
+    yield f"{name}, {_count(len(column), 'row')}, {_dtype(column.dtype)}"
     yield _some(map(_brief, column[:SAMPLE_ITEMS].to_list()), len(column), SAMPLE_ITEMS)
 
 
@@ -290,6 +292,8 @@ def _contents(place: Place) -> str:
         return listing(place, FILE_LINES)
     with open_regular(place.path, place.name) as file:
         lead = f"a file of {_count(place.path.stat().st_size, 'byte')}"
+        if place.path.suffix.lower() in images.SUFFIXES:
+            return f"{lead}, an image that `read` can show"
         try:
             return f"{lead}\n{page(opened_as_text(file, place.name), 1, FILE_LINES, FILE_TOKENS)}"
         except ToolError:

@@ -19,6 +19,7 @@ from dline_jupyter.tools.text import diagnostics, refuse_binary
 MAX_FILE_BYTES = 20_000_000
 MAX_LISTED_MATCHES = 10
 HINT_CHARACTERS = 1_500
+WRITE_BITS = 0o222  # root, as which many kernels run, has access even without them
 
 
 class Write(msgspec.Struct):
@@ -140,7 +141,7 @@ def _planned(
     if before is not None:
         refuse_binary(before, place.name)
         # Replacing a file needs only a writable folder, which would get round the file's own protection.
-        if not os.access(place.path, os.W_OK):
+        if not (os.access(place.path, os.W_OK) and place.path.stat().st_mode & WRITE_BITS):
             raise ToolError(f"{place.name} is read-only. Ask the user before changing that.")
         text = current_text(before)
     new = rewrite(text, place.name)

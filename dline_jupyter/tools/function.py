@@ -1,7 +1,6 @@
 """A typed Python function as a tool."""
 
 import inspect
-import re
 import typing
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -39,7 +38,7 @@ def from_function(function: Callable[..., Any]) -> Tool:
         return typed_tool(name, inspect.getdoc(function) or name, arguments, prepare, ordered=True)
     except (NameError, TypeError) as error:
         raise SettingError(
-            f"{name} can't be a tool: {re.split('[-.] ', str(error))[0].strip()}. Annotate its parameters "
+            f"{name} can't be a tool: {error}. Annotate its parameters "
             "with types that JSON can carry, such as str, int, float, list, dict, Literal or a dataclass."
         ) from None
 

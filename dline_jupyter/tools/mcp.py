@@ -12,7 +12,7 @@ import msgspec
 from dline_jupyter import keys
 from dline_jupyter.config import McpServer
 from dline_jupyter.events import Listener, Notice, Preparing
-from dline_jupyter.messages import Definition, Outcome
+from dline_jupyter.messages import Definition, Image, Outcome
 from dline_jupyter.tools import images
 from dline_jupyter.tools.arguments import json_object
 from dline_jupyter.tools.base import NAME, Action, Scope, Tool, ToolError
@@ -102,7 +102,8 @@ def _valid_name(name: str) -> str:
 
 
 def _outcome(result: "mcp_types.CallToolResult") -> Outcome:
-    texts, pictures, displays = [], [], []
+    texts: list[str] = []
+    pictures: list[Image] = []
     block: Any
     for block in result.content:
         content = block.resource if block.type == "resource" else block
@@ -113,8 +114,7 @@ def _outcome(result: "mcp_types.CallToolResult") -> Outcome:
             try:
                 if len(pictures) == images.MAX_PER_CALL:
                     raise ToolError(images.TOO_MANY)
-                pictures.append(picture := images.load(base64.b64decode(data)))
-                displays.append({picture.media_type: picture.data})
+                pictures.append(images.load(base64.b64decode(data)))
             except (ToolError, ValueError) as error:
                 texts.append(f"[Image left out. {error}]")
         else:
@@ -123,4 +123,5 @@ def _outcome(result: "mcp_types.CallToolResult") -> Outcome:
             texts.append(block.model_dump_json(by_alias=True, exclude_none=True, exclude=bulk))
     if not texts and result.structured_content is not None:
         texts.append(msgspec.json.encode(result.structured_content).decode())
-    return Outcome("\n".join(texts), bool(result.is_error), images=tuple(pictures), displays=tuple(displays))
+    displays = tuple({picture.media_type: picture.data} for picture in pictures)
+    return Outcome("\n".join(texts), bool(result.is_error), images=tuple(pictures), displays=displays)

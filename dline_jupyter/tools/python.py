@@ -5,14 +5,16 @@ import base64
 import hashlib
 import inspect
 import io
+import json
 import linecache
+import os
 import sys
 import threading
 import traceback
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from types import CodeType
-from typing import Any, Self
+from typing import Any, Self, TextIO
 
 import msgspec
 
@@ -31,12 +33,39 @@ FILE_PREFIX = "<python-"
 _streams = threading.RLock()
 
 
+class _Stream(Capture):
+    """Stands in for `sys.stdout` or `sys.stderr`, and stays usable for whatever holds on to it."""
+
+    def __init__(self, name: str, on_output: Callable[[str], None]) -> None:
+        super().__init__(on_output)
+        self.name = name
+        self.finished = False
+        self._original: TextIO = getattr(sys, name)
+        self._process = os.getpid()
+
+    def write(self, text: str) -> int:
+        if os.getpid() != self._process:  # a forked worker, whose copy of the buffer nobody will read
+            return self._original.write(text)
+        if self.finished:  # such as a logging handler that the code set up
+            current: TextIO = getattr(sys, self.name)
+            return (self._original if current is self else current).write(text)
+        return super().write(text)
+
+    def flush(self) -> None:
+        if os.getpid() != self._process:
+            self._original.flush()
+
+    def finish(self) -> str:
+        self.finished = True
+        return super().finish()
+
+
 class Recording:
     """What some code prints, displays and raises. While entered, it is `sys.stdout` and `sys.stderr`."""
 
     def __init__(self, on_output: Callable[[str], None]) -> None:
-        self.stdout = Capture(on_output)
-        self.stderr = Capture(on_output)
+        self.stdout = _Stream("stdout", on_output)
+        self.stderr = _Stream("stderr", on_output)
         self._displays: list[dict[str, Any]] = []
         self._display_bytes = 0
         self._images: list[Image] = []
@@ -82,8 +111,8 @@ class Recording:
 
     def display(self, bundle: Mapping[str, Any]) -> None:
         """Record a MIME bundle: its text and picture for the model, and all of it for the user."""
-        encoded = msgspec.json.encode(dict(bundle), enc_hook=str)  # bytes become base64
-        data: dict[str, Any] = msgspec.json.decode(encoded)
+        encoded = json.dumps(dict(bundle), default=_plain, skipkeys=True)
+        data: dict[str, Any] = json.loads(encoded, parse_constant=lambda _: None)
         if text := data.get("text/markdown") or data.get("text/plain"):
             self.stdout.write(f"{text}\n")
         if picture := data.get("image/png") or data.get("image/jpeg"):
@@ -122,6 +151,10 @@ class Recording:
             self._images.append(images.load(base64.b64decode(encoded)))
         except (ToolError, ValueError, TypeError) as error:
             self.stdout.write(f"[Image left out. {error}]\n")
+
+
+def _plain(value: object) -> str:
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
 def _awaits(code: CodeType) -> bool:

@@ -61,7 +61,9 @@ def listing(place: Place, most: int) -> str:
             if not entry.name.startswith(".") and not area.is_dlines(entry.path)
         )
     more = [f"[{len(names) - most:,} more. Use search to find one.]"] if len(names) > most else []
-    return "\n".join([f"{place.name} is a directory with {len(names):,} entries:", *names[:most], *more])
+    return "\n".join(
+        [f"{place.name} is a directory, which holds:" if names else "(empty directory)", *names[:most], *more]
+    )
 
 
 def _picture(file: BinaryIO, name: str) -> Outcome:

@@ -10,8 +10,7 @@ from dline_jupyter.tools.base import ToolError
 from dline_jupyter.tools.text import REPLACEMENT, UNDECODED, seen
 
 CONTEXT_LINES = 3
-# Aligning takes up to quadratic time, so a longer changed stretch is shown as replaced whole.
-MAX_ALIGNED_LINES = 5_000
+MAX_ALIGNMENT_STEPS = 5_000_000  # past this, a changed stretch is shown as replaced whole
 
 
 @dataclass(frozen=True)
@@ -23,23 +22,28 @@ class Revision:
 
 
 class _Alignment(difflib.SequenceMatcher[str]):
-    """Sets the common start and end aside first, so that a small edit of a large file is cheap."""
+    """Takes common starts and ends as they are, and bounds the search for the rest, which can be cubic."""
+
+    b2j: dict[str, list[int]]
 
     def __init__(self, old: list[str], new: list[str]) -> None:
-        super().__init__(None, [], [])
-        shorter = min(len(old), len(new))
-        start = next((at for at in range(shorter) if old[at] != new[at]), shorter)
-        end = next((at for at in range(shorter - start) if old[~at] != new[~at]), shorter - start)
-        middles = old[start : len(old) - end], new[start : len(new) - end]
-        blocks = [(0, 0, start)]
-        if min(map(len, middles)) <= MAX_ALIGNED_LINES:
-            inner = difflib.SequenceMatcher(None, *middles).get_matching_blocks()
-            blocks += [(start + a, start + b, size) for a, b, size in inner]
-        blocks += [(len(old) - end, len(new) - end, end), (len(old), len(new), 0)]
-        self._blocks = [difflib.Match(*block) for block in blocks if block[2] or block is blocks[-1]]
+        super().__init__(None, old, new)
+        self._old, self._new = old, new
+        self._steps = 0
 
-    def get_matching_blocks(self) -> list[difflib.Match]:
-        return self._blocks
+    def find_longest_match(
+        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
+    ) -> difflib.Match:
+        assert ahi is not None and bhi is not None
+        old, new, most = self._old, self._new, min(ahi - alo, bhi - blo)
+        if size := next((at for at in range(most) if old[alo + at] != new[blo + at]), most):
+            return difflib.Match(alo, blo, size)
+        if size := next((at for at in range(most) if old[ahi - at - 1] != new[bhi - at - 1]), most):
+            return difflib.Match(ahi - size, bhi - size, size)
+        self._steps += sum(1 + len(self.b2j.get(line, ())) for line in old[alo:ahi])
+        if self._steps > MAX_ALIGNMENT_STEPS:
+            return difflib.Match(alo, blo, 0)
+        return super().find_longest_match(alo, ahi, blo, bhi)
 
 
 def current_text(data: bytes) -> str:

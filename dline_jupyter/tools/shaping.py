@@ -66,22 +66,22 @@ def shape(
     call: Call, outcome: Outcome, *, previewed: bool, outputs: Path, tokens: int | None, images: bool
 ) -> Message:
     """A kept outcome as the model reads it. Only the status is kept beyond `tokens`."""
-    room = None if tokens is None else tokens - counting.CALL_TOKENS
+    room = None if tokens is None else tokens - counting.RESULT_TOKENS
     pictures = list(outcome.images) if images else []
     if room is not None and pictures:
         for_text = min(room // 2, size(whole(outcome)) + len(EMPTY))
         while pictures and sum(map(counting.of_image, pictures)) > room - for_text:
             pictures.pop()
         room -= sum(map(counting.of_image, pictures))
+    unseen = ""
     if missing := len(outcome.images) - len(pictures):
         why = "no room in the context" if images else "you can't see images"
-        note = f"[{missing} image{'s' * (missing > 1)} shown to the user only: {why}.]"
-        outcome = replace(outcome, text=f"{note}\n{outcome.text}".removesuffix("\n"))
+        unseen = f"[{missing} image{'s' * (missing > 1)} shown to the user only: {why}.]"
 
     limit = PREVIEW_BYTES if previewed else RESULT_BYTES - FRAME_BYTES
-    text = whole(outcome) or ("" if pictures else EMPTY)
+    text = "\n".join(filter(None, (whole(outcome), unseen))) or ("" if pictures else EMPTY)
     if size(outcome.text) + size(outcome.stderr) > limit or not _fits(text, room):
-        text = _preview(outcome, limit, room, outputs if previewed else None)
+        text = _preview(outcome, unseen, limit, room, outputs if previewed else None)
     return Message("tool", text, tuple(pictures), call_id=call.id, is_error=outcome.is_error)
 
 
@@ -90,7 +90,7 @@ def _fits(text: str, room: int | None) -> bool:
     return room is None or size(text) <= room or counting.count(text) <= room
 
 
-def _preview(outcome: Outcome, limit: int, room: int | None, outputs: Path | None) -> str:
+def _preview(outcome: Outcome, unseen: str, limit: int, room: int | None, outputs: Path | None) -> str:
     note = "[Cut to fit. Ask for less at a time.]"
     if outputs:
         original = whole(outcome)
@@ -102,8 +102,10 @@ def _preview(outcome: Outcome, limit: int, room: int | None, outputs: Path | Non
             limit = RESULT_BYTES - FRAME_BYTES
             fits = size(outcome.text) + size(outcome.stderr) <= limit and _fits(original, room)
             note = TRUNCATED * outcome.truncated if fits else "[Output cut. It could not be saved.]"
-    if room is not None and counting.count(note) > room // 2:
-        note = ""  # the marks still say that it was cut
+    notes = [line for line in (note, unseen) if line]
+    while notes and room is not None and counting.count("\n".join(notes)) > room // 2:
+        notes.pop()  # the marks still say that it was cut
+    note = "\n".join(notes)
 
     limit = min(limit, size(outcome.text) + size(outcome.stderr))
     while limit > 0:

@@ -1,0 +1,53 @@
+import dataclasses
+import json
+
+import pytest
+
+from dline_jupyter import folders, keys
+from dline_jupyter.cancel import Cancel
+from dline_jupyter.tools import kit
+from dline_jupyter.tools.base import Scope
+
+
+class Bench:
+    """Calls tools as the agent would, in a working directory of its own."""
+
+    def __init__(self, directory):
+        self.directory = directory
+        self.output = []
+        self.tools = {tool.definition.name: tool for tool in kit.builtin(small=False, notebook=False)}
+        outputs = folders.outputs_folder("this")
+        self.scope = Scope(None, directory, outputs, Cancel(), self.output.append, lambda: None)
+
+    def change(self, **fields):
+        self.scope = dataclasses.replace(self.scope, **fields)
+
+    def file(self, name, content):
+        path = self.directory / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def prepare(self, tool, /, **arguments):
+        return self.tools[tool].prepare(json.dumps(arguments), self.scope)
+
+    def run(self, tool, /, **arguments):
+        return self.prepare(tool, **arguments).run()
+
+    def offer(self, *tools):
+        self.tools |= {tool.definition.name: tool for tool in tools}
+
+
+@pytest.fixture
+def bench(tmp_path, home):
+    directory = tmp_path.resolve() / "work"
+    directory.mkdir()
+    return Bench(directory)
+
+
+@pytest.fixture
+def key(monkeypatch):
+    value = "sk-test-QZJX0123456789WVKP0123456789QZJX"
+    monkeypatch.setattr(keys, "_keys", set())
+    monkeypatch.setenv("OPENAI_API_KEY", value)
+    return value

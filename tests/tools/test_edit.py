@@ -1,0 +1,155 @@
+import difflib
+import hashlib
+import os
+import stat
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dline_jupyter import keys
+from dline_jupyter.tools.base import ToolError
+from dline_jupyter.tools.revision import current_text, revise
+
+
+def test_write_creates_a_file_only_when_it_runs(bench):
+    action = bench.prepare("write", path="new/a.txt", content="one\ntwo\n")
+    assert not list(bench.directory.iterdir())
+    assert action.detail == "--- /dev/null\n+++ new/a.txt\n@@ -0,0 +1,2 @@\n+one\n+two\n"
+    change = action.run().change
+    assert [path.read_text() for path in (bench.directory / "new").iterdir()] == ["one\ntwo\n"]
+    assert (change.path, change.added, change.removed, change.before) == ("new/a.txt", 2, 0, "")
+    assert change.after == hashlib.sha256(b"one\ntwo\n").hexdigest()
+
+
+def test_diff_of_an_edit_is_a_unified_diff(bench):
+    old = [f"line {number}\n" for number in range(100)]
+    path = bench.file("a.txt", "".join(old))
+    change = bench.run("edit", path="a.txt", old="line 50\n", new="fifty\nand a half\n").change
+    new = path.read_text().splitlines(keepends=True)
+    assert change.diff == "".join(difflib.unified_diff(old, new, "a.txt", "a.txt"))
+    assert (change.added, change.removed) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "after"),
+    [
+        (b"a\r\nb\r\nc\r\n", "a\nb", "a\nx\ny", b"a\r\nx\r\ny\r\nc\r\n"),
+        (b"a\r\nb", "b", "b\nc", b"a\r\nb\r\nc"),
+        (b"a\r\nb\r\n", "a\r\nb", "x\r\ny", b"x\r\ny\r\n"),
+        (b"a\r\nb\nc\r\nd\n", "a\nb\nc\nd", "A\nb\nc\nD", b"A\r\nb\nc\r\nD\n"),
+        (b"\xef\xbb\xbfa\n", "a", "b", b"\xef\xbb\xbfb\n"),
+        (b"caf\xe9 = 1\n\xff\n", "1", "2", b"caf\xe9 = 2\n\xff\n"),
+        (b"caf\xe9 = 1\n", "caf\ufffd = 1", "caf\ufffd = 2", b"caf\xe9 = 2\n"),
+        (b"a\rb\x0cc\xe2\x80\xa8d", "c", "C", b"a\rb\x0cC\xe2\x80\xa8d"),
+        (b"a\nb\n", "a\nb\n", "", b""),
+    ],
+)
+def test_edit_keeps_every_byte_that_it_does_not_change(bench, before, old, new, after):
+    path = bench.file("a.txt", before)
+    bench.run("edit", path="a.txt", old=old, new=new)
+    assert path.read_bytes() == after
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from(["a", "b", "\n", "\r\n", "é"])), st.text("abé\n"))
+def test_revised_file_reads_as_the_new_text(parts, text):
+    data = "".join(parts).encode()
+    assert current_text(revise(data, text).data) == text
+    assert revise(data, current_text(data)).data == data
+
+
+def test_write_keeps_line_ends_mark_mode_and_link(bench):
+    path = bench.file("run.sh", b"\xef\xbb\xbfa\r\n")
+    path.chmod(0o750)
+    (link := bench.directory / "link").symlink_to(path)
+    bench.run("write", path="link", content="x\ny\n")
+    assert path.read_bytes() == b"\xef\xbb\xbfx\r\ny\r\n"
+    assert link.is_symlink() and stat.S_IMODE(path.stat().st_mode) == 0o750
+
+
+@pytest.mark.parametrize(
+    ("content", "old", "new", "error"),
+    [
+        ("x\ny\nx\n", "x", "z", "more than once in a.txt, at lines 1, 3"),
+        ("aaa", "aa", "b", "more than once"),
+        ("x", "y", "z", "Read the file again"),
+        ("if a:\n\tb = 1\n", "    b = 1", "z", "whitespace differs at line 2, where the file has:\n\tb = 1"),
+        ("x", "1\tx", "z", "line numbers"),
+        ("x", "", "z", "empty"),
+        ("x", "x", "x", "the same"),
+        (b"\0x", "x", "y", "binary"),
+        (b"caf\xe9 x", "x", "ü", "mix encodings"),
+    ],
+)
+def test_bad_edit_says_what_to_do_and_changes_nothing(bench, content, old, new, error):
+    before = (path := bench.file("a.txt", content)).read_bytes()
+    with pytest.raises(ToolError, match=error):
+        bench.run("edit", path="a.txt", old=old, new=new)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("existed", [True, False])
+def test_file_changed_after_approval_is_left_alone(bench, existed):
+    if existed:
+        bench.file("a.txt", "old")
+    action = bench.prepare("write", path="a.txt", content="model's")
+    path = bench.file("a.txt", "user's")
+    with pytest.raises(ToolError, match="changed in the meantime"):
+        action.run()
+    assert path.read_text() == "user's"
+
+
+def test_failed_write_leaves_the_file_and_no_draft(bench, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    path = bench.file("a.txt", "old")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(ToolError, match="No space left"):
+        bench.run("write", path="a.txt", content="new")
+    assert path.read_text() == "old" and list(bench.directory.iterdir()) == [path]
+
+
+def test_read_only_file_is_not_replaced(bench):
+    bench.file("raw.csv", "a").chmod(0o444)
+    with pytest.raises(ToolError, match="read-only"):
+        bench.run("write", path="raw.csv", content="b")
+
+
+@pytest.mark.parametrize(
+    ("path", "old"), [(".env", "wrong guess"), (".env", "s"), ("../missing", "x"), ("..", "x")]
+)
+def test_edit_tells_nothing_of_a_private_file_before_approval(bench, path, old):
+    bench.file(".env", "password")
+    action = bench.prepare("edit", path=path, old=old, new="y")
+    assert action.access == "run"
+    with pytest.raises(ToolError):
+        action.run()
+
+
+def test_key_is_neither_shown_in_a_diff_nor_overwritten_by_its_mask(bench, key):
+    path = bench.file("a.py", f"key = '{key}'\nx = 1\n")
+    assert key not in bench.prepare("edit", path="a.py", old="x = 1", new="x = 2").detail
+    with pytest.raises(ToolError, match="overwrite a key"):
+        bench.run("write", path="a.py", content=f"key = '{keys.MASK}'\nx = 2\n")
+    assert key in path.read_text()
+
+
+def test_syntax_error_that_an_edit_makes_is_reported(bench):
+    bench.file("a.py", "x = (1)\n")
+    assert "Syntax error at line 1" in bench.run("edit", path="a.py", old=")", new="").text
+
+
+def test_changes_at_both_ends_of_a_long_file_are_two_lines(bench):
+    middle = "".join(f"{number}\n" for number in range(100_000))
+    bench.file("a.txt", f"a\n{middle}b\n")
+    change = bench.run("write", path="a.txt", content=f"A\n{middle}B\n").change
+    assert (change.added, change.removed) == (2, 2)
+
+
+def test_rewrite_of_a_long_repetitive_file_does_not_hang(bench):
+    bench.file("a.csv", "".join(f"{number % 300}\n" for number in range(200_000)))
+    content = "".join(f"{number * 7 % 300}\n" for number in range(200_000))
+    bench.run("write", path="a.csv", content=content)
+    assert (bench.directory / "a.csv").read_text() == content

@@ -1,0 +1,105 @@
+import json
+import os
+
+import pytest
+
+from dline_jupyter.errors import Stopped
+from dline_jupyter.tools import search
+from dline_jupyter.tools.base import ToolError
+
+
+def found(bench, pattern, **arguments):
+    return bench.run("search", pattern=pattern, **arguments).text
+
+
+def test_names_and_lines_are_found(bench):
+    bench.file("data/sales.csv", "a,b\n")
+    bench.file("report.py", "import os\r\nload('Sales')\r\n")
+    assert found(bench, "sales") == "Files:\ndata/sales.csv\nLines:\nreport.py:2: load('Sales')"
+    assert found(bench, r"Sales'\)$") == "Lines:\nreport.py:2: load('Sales')"
+    assert found(bench, "SALES") == "No matches."
+
+
+@pytest.mark.parametrize("pattern", ["*.csv", "**/*.csv", "data/*.csv", r"\.csv$", "sal*.csv"])
+def test_glob_finds_names(bench, pattern):
+    bench.file("data/sales.csv", "")
+    bench.file("data/notes.txt", "")
+    assert found(bench, pattern) == "Files:\ndata/sales.csv"
+
+
+def test_invalid_expression_is_taken_literally(bench):
+    bench.file("a.py", "load(x)")
+    assert "a.py:1: load(x)\n[Not a valid regular" in found(bench, "load(")
+
+
+def test_private_files_are_skipped(bench, tmp_path, monkeypatch):
+    monkeypatch.setenv("DLINE_HOME", str(bench.directory / "dline"))
+    for name in (".env", ".git/needle", "dline/config.toml", "../outside/needle", "node_modules/a", "a.txt"):
+        bench.file(name, "needle")
+    bench.file("a.bin", b"\0needle")
+    os.mkfifo(bench.directory / "pipe")
+    links = {
+        "file": "../outside/needle",
+        "folder": "../outside",
+        "dot": ".env",
+        "self": ".",
+        "b.txt": "a.txt",
+    }
+    for name, target in links.items():
+        (bench.directory / name).symlink_to(target)
+    assert found(bench, "needle") == "Lines:\na.txt:1: needle\nb.txt:1: needle"
+
+
+def test_saved_outputs_can_be_searched(bench):
+    path = bench.file(bench.scope.outputs / "a.txt", "one\nneedle\n")
+    for place in (path, path.parent):
+        assert found(bench, "needle", path=str(place)) == f"Lines:\n{path}:2: needle"
+
+
+def test_notebook_is_searched_as_read_shows_it(bench):
+    cell = {"cell_type": "code", "source": "x\nneedle", "outputs": [{"data": {"image/png": "needle"}}]}
+    bench.file("a.ipynb", json.dumps({"cells": [cell]}))
+    assert found(bench, "needle") == "Lines:\na.ipynb:3: needle"
+
+
+def test_line_numbers_hold_across_blocks(bench):
+    bench.file("a.txt", ("hay\n" * 299_999 + "needle\n") * 3)
+    assert [line.split(":")[1] for line in found(bench, "needle").split("\n")[1:]] == [
+        "300000",
+        "600000",
+        "900000",
+    ]
+
+
+def test_results_are_bounded_and_say_so(bench):
+    for number in range(30):
+        bench.file(f"{number}.txt", ("x" * 5_000 + "needle" + "x" * 5_000 + "\n") * 30)
+    lines = found(bench, "needle").split("\n")
+    assert len(lines) < 210 and max(map(len, lines)) < 300 and "needle" in lines[1]
+    assert "More in 0.txt" in lines[21] and "Narrow" in lines[-1]
+
+
+def test_key_cannot_be_guessed_by_matching(bench, key):
+    bench.file("a.txt", f"token = {key}")
+    assert found(bench, key[:12]) == "No matches."
+
+
+def test_pathological_pattern_ends_with_what_was_found(bench, monkeypatch):
+    monkeypatch.setattr(search, "MATCH_SECONDS", 0.2)
+    bench.file("1.txt", "aa")
+    bench.file("2.txt", "a" * 200 + "!")
+    assert "1.txt:1: aa\n[Stopped at the time limit" in found(bench, "^(a|aa)+$")
+    with pytest.raises(ToolError, match="repeat counts"):
+        found(bench, "((a{1000}){1000}){1000}")
+
+
+def test_cancel_stops_a_search(bench):
+    bench.file("a.txt", "")
+    bench.scope.cancel.set()
+    with pytest.raises(Stopped):
+        found(bench, "x")
+
+
+def test_missing_path_is_an_error(bench):
+    with pytest.raises(ToolError, match="does not exist"):
+        found(bench, "x", path="nowhere")
