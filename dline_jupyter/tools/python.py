@@ -47,8 +47,9 @@ class _Stream(Capture):
         if os.getpid() != self._process:  # a forked worker, whose copy of the buffer nobody will read
             return self._original.write(text)
         if self.finished:  # such as a logging handler that the code set up
-            current: TextIO = getattr(sys, self.name)
-            return (self._original if current is self else current).write(text)
+            current: Any = getattr(sys, self.name)
+            stream: TextIO = self._original if current is self else current
+            return stream.write(text)
         return super().write(text)
 
     def flush(self) -> None:

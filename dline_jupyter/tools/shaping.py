@@ -16,6 +16,7 @@ PREVIEW_BYTES = 16_000
 RESULT_BYTES = 64_000
 STATUS_BYTES = 1_000
 FRAME_BYTES = 3_000  # room in a result for the status, the notes and a path
+PRECISION = 20  # a preview is within one part in this many of the longest that fits
 STDERR = "[stderr]"
 TRUNCATED = "[Output was truncated. The part left out was not kept.]"
 EMPTY = "(no output)"
@@ -107,10 +108,13 @@ def _preview(outcome: Outcome, unseen: str, limit: int, room: int | None, output
         notes.pop()  # the marks still say that it was cut
     note = "\n".join(notes)
 
-    limit = min(limit, size(outcome.text) + size(outcome.stderr))
-    while limit > 0:
+    # The longest that fits, by halving.
+    best, low, high = outcome.status or "…", 0, limit
+    while high - low > low // PRECISION:
         text = _laid_out(outcome.status, note, *cut_both(outcome.text, outcome.stderr, limit))
-        if room is None or (used := counting.count(text)) <= room:
-            return text
-        limit = int(limit * 0.95 * room / used)
-    return outcome.status or "…"
+        if _fits(text, room):
+            best, low = text, limit
+        else:
+            high = limit - 1
+        limit = (low + high + 1) // 2
+    return best

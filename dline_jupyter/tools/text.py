@@ -53,14 +53,15 @@ class _Output(msgspec.Struct):
     evalue: str = ""
 
 
-class _Cell(msgspec.Struct):
+class NotebookCell(msgspec.Struct):
     cell_type: str
+    id: str = ""
     source: str | list[str] = ""
     outputs: list[_Output] = []
 
 
 class _Notebook(msgspec.Struct):
-    cells: list[_Cell]
+    cells: list[NotebookCell]
 
 
 def _cells(file: BinaryIO, name: str) -> Iterator[str]:
@@ -72,17 +73,22 @@ def _cells(file: BinaryIO, name: str) -> Iterator[str]:
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise ToolError(f"{name} is not a valid notebook ({error}). Inspect it with python.") from None
     for number, cell in enumerate(notebook.cells, 1):
-        # An image pasted into Markdown is base64 too.
-        source = re.sub(r"(;base64,)[\w+/=]{100,}", r"\1…", "".join(cell.source))
-        yield f"# Cell {number} [{cell.cell_type}]\n{source}\n"
-        for output in cell.outputs[:OUTPUTS_PER_CELL]:
-            raised = output.ename and f"{output.ename}: {output.evalue}"
-            plain = output.data.get("text/plain", output.text)
-            text = raised or "".join(map(str, plain if isinstance(plain, list) else [plain]))
-            rich = "".join(f" [{kind}]" for kind in output.data if kind != "text/plain")
-            yield f"# Output{rich}\n{clip(text.rstrip(), OUTPUT_CHARACTERS)}\n"
-        if (more := len(cell.outputs) - OUTPUTS_PER_CELL) > 0:
-            yield f"# {more} more outputs\n"
+        yield from cell_text(cell, str(number))
+
+
+def cell_text(cell: NotebookCell, label: str) -> Iterator[str]:
+    """A cell's source and the start of each output."""
+    # An image pasted into Markdown is base64 too.
+    source = re.sub(r"(;base64,)[\w+/=]{100,}", r"\1…", "".join(cell.source))
+    yield f"# Cell {label} [{cell.cell_type}]\n{source}\n"
+    for output in cell.outputs[:OUTPUTS_PER_CELL]:
+        raised = output.ename and f"{output.ename}: {output.evalue}"
+        plain = output.data.get("text/plain", output.text)
+        text = raised or "".join(map(str, plain if isinstance(plain, list) else [plain]))
+        rich = "".join(f" [{kind}]" for kind in output.data if kind != "text/plain")
+        yield f"# Output{rich}\n{clip(text.rstrip(), OUTPUT_CHARACTERS)}\n"
+    if (more := len(cell.outputs) - OUTPUTS_PER_CELL) > 0:
+        yield f"# {more} more outputs\n"
 
 
 def diagnostics(data: bytes, name: str) -> str:

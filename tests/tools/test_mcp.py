@@ -45,7 +45,8 @@ def connected(request):
         patch.setenv("TEST_TOKEN", "abc")
         patch.setenv("ANTHROPIC_API_KEY", "sk-ant-not-for-servers")
         events = []
-        assert (tools := servers.tools({"db": server}, events.append)), events
+        tools = servers.tools({"db": server}, events.append)
+        assert tools, events
         yield server, tools
 
 
