@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec.structs import astuple
+
 from dline_jupyter.messages import Call, Message, Outcome, Task, Usage
 
 
@@ -24,6 +26,17 @@ class Spend:
             self.total_cost_usd + other.total_cost_usd,
             self.requests + other.requests,
             self.unpriced_requests + other.unpriced_requests,
+        )
+
+    def __sub__(self, earlier: "Spend") -> "Spend":
+        usage = Usage(
+            *(now - then for now, then in zip(astuple(self.usage), astuple(earlier.usage), strict=True))
+        )
+        return Spend(
+            usage,
+            self.total_cost_usd - earlier.total_cost_usd,
+            self.requests - earlier.requests,
+            self.unpriced_requests - earlier.unpriced_requests,
         )
 
 

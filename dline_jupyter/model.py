@@ -111,7 +111,9 @@ class Model:
         began = time.time()
         try:
             completion = (
-                self.provider.compact(request, cancel) if native else self.provider.stream(request, draft, cancel)
+                self.provider.compact(request, cancel)
+                if native
+                else self.provider.stream(request, draft, cancel)
             )
         except BaseException as error:
             # An error that comes before any output is not billed, unless the provider says otherwise.
@@ -125,7 +127,12 @@ class Model:
         return completion
 
     def _charge(
-        self, purpose: Purpose, began: float, usage: Usage | None, reported: float | None, failed: bool = False
+        self,
+        purpose: Purpose,
+        began: float,
+        usage: Usage | None,
+        reported: float | None,
+        failed: bool = False,
     ) -> Charge:
         endpoint, seconds = self.endpoint, time.time() - began
         known = usage is not None or reported is not None or endpoint.vendor == "local"

@@ -55,7 +55,9 @@ def of_cells(database: Database, cells: set[str], *, began: bool = False) -> lis
 
 
 def cells_of(database: Database, conversation: str) -> set[str]:
-    return {cell for (cell,) in database.query("SELECT cell FROM cells WHERE conversation = ?", (conversation,))}
+    return {
+        cell for (cell,) in database.query("SELECT cell FROM cells WHERE conversation = ?", (conversation,))
+    }
 
 
 def bind(tree: Tree, notebook: str, cell: str, *, began: bool = False) -> None:

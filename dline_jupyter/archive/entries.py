@@ -50,7 +50,7 @@ class Prompt(Said, frozen=True):
 
 class Reply(Said, frozen=True):
     usage: Usage | None = None
-    continues: bool = False  # cut off by the output limit
+    continues: bool = False  # cut off by the output limit, and carried on in the next reply
 
 
 class Result(Said, frozen=True):
@@ -62,6 +62,15 @@ class Result(Said, frozen=True):
 
 class Note(Said, frozen=True):
     """A user message that Dline wrote."""
+
+
+class Recap(Note, frozen=True):
+    """A summary of turns that were rewound. They ended at `source`."""
+
+    text: str
+    source: int
+    tokens_before: int
+    tokens_after: int
 
 
 class Ending(Record, frozen=True, tag=True):
@@ -98,7 +107,7 @@ class Trim(Record, frozen=True, tag=True):
     dropped: tuple[int, ...] = ()
 
 
-Entry = Setup | Prompt | Reply | Result | Note | Ending | Summary | Clearing | Trim
+Entry = Setup | Prompt | Reply | Result | Note | Recap | Ending | Summary | Clearing | Trim
 
 
 class Node(Record, frozen=True, gc=False):

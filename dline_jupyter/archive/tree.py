@@ -17,6 +17,10 @@ TITLE_CHARACTERS = 80
 _decode_entry = msgspec.json.Decoder(Entry).decode
 
 
+def title_of(prompt: str) -> str:
+    return " ".join(prompt[: 10 * TITLE_CHARACTERS].split())[:TITLE_CHARACTERS]
+
+
 class Tree:
     """The head is this object's own, so two kernels on one conversation each grow their own branch."""
 
@@ -39,7 +43,7 @@ class Tree:
         return nodes[::-1]
 
     def append(self, entry: Entry, original: Outcome | None = None) -> Node:
-        title = " ".join(entry.text[:1000].split())[:TITLE_CHARACTERS] if isinstance(entry, Prompt) else None
+        title = title_of(entry.text) if isinstance(entry, Prompt) else None
         body, at = msgspec.json.encode(entry), time.time()
         with self.writing() as connection:
             cursor = connection.execute(
@@ -75,6 +79,11 @@ class Tree:
         ancestors = [node.id for node in self.path(self.head)]
         self._load()
         self.head = next((id for id in reversed(ancestors) if id in self.nodes), ROOT)
+
+    def is_latest_in(self, database: Database) -> bool:
+        """Whether this tree is from that archive, and nobody else has moved its head since."""
+        query = "SELECT head FROM conversations WHERE id = ?"
+        return database is self.database and database.query(query, (self.id,)) == [(self.head,)]
 
     def originals(self, only: int | None = None) -> Iterator[tuple[int, Outcome]]:
         """The results that were shaped for the model, as they were before. They are read one by one."""

@@ -114,7 +114,9 @@ class Compactor:
         room, ordinary = self.room, amend(self.ordinary, messages=[item.message for item in before])
         for _ in range(OVERFLOW_RETRIES):
             try:
-                return attempt(Writer(self.model, self.tree, room, ordinary, self._task, 0, self.emit, self.cancel))
+                return attempt(
+                    Writer(self.model, self.tree, room, ordinary, self._task, 0, self.emit, self.cancel)
+                )
             except TooLarge as error:
                 told = error.window and error.window < room.budget.model_window
                 window = error.window if error.window and told else int(error.size * OVERFLOW_SHRINK)
@@ -135,7 +137,9 @@ class Compactor:
             if id <= through and id != self.prompt and (text or prompt not in summary.message.text)
         }
         spare = self.budget.window - self.budget.floor - meter.setup - meter.cautious * size
-        written = brief.write(replace(facts, prompts=prompts), int(min(self.room.brief, spare) / meter.cautious))
+        written = brief.write(
+            replace(facts, prompts=prompts), int(min(self.room.brief, spare) / meter.cautious)
+        )
         brief_tokens = tokens.count(written) + tokens.MESSAGE_TOKENS if written else 0
         after = meter.setup + round(meter.scale * (size + brief_tokens))
         return amend(entry, brief=written, brief_tokens=brief_tokens, tokens_after=after)

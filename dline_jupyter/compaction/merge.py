@@ -34,11 +34,16 @@ def merge(writer: Writer, items: Sequence[Item]) -> str:
 
 def _alone(writer: Writer, stage: Stage, items: list[Item], limit: int, remark: str) -> str:
     return writer.write(
-        items, limit, remark=remark, announce=lambda reused: writer.emit(CompactionProgress(stage, 1, 1, reused))
+        items,
+        limit,
+        remark=remark,
+        announce=lambda reused: writer.emit(CompactionProgress(stage, 1, 1, reused)),
     )
 
 
-def _side_by_side(writer: Writer, stage: Stage, groups: list[list[Item]], limit: int, remark: str) -> list[Item]:
+def _side_by_side(
+    writer: Writer, stage: Stage, groups: list[list[Item]], limit: int, remark: str
+) -> list[Item]:
     cancel, finished = Cancel(), itertools.count(1)
     worker = replace(writer, cancel=cancel)
 

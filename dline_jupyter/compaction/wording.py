@@ -27,7 +27,9 @@ SHORT = """\
 Summarise the conversation above: what the user asked for, what was found (names and numbers), and what is \
 left to do."""
 PART = "This is one part of a longer conversation. Cover this part only: the rest is summarised separately."
-MERGE = "The notes above cover consecutive parts of one conversation. Where they disagree, the later is right."
+MERGE = (
+    "The notes above cover consecutive parts of one conversation. Where they disagree, the later is right."
+)
 
 CONTINUED = Item(0, "note", Message("user", "[The conversation is joined part way through.]"), 16)
 

@@ -65,7 +65,9 @@ def rough(text: str, limit: int = 1_000) -> int:
     A conversation's opening goes by this, since the first usage report measures it anyway. That way the
     first request does not wait the third of a second that the vocabulary takes to load.
     """
-    return math.ceil(len(text) / CHARACTERS_PER_TOKEN) if len(text) <= limit and text.isascii() else count(text)
+    return (
+        math.ceil(len(text) / CHARACTERS_PER_TOKEN) if len(text) <= limit and text.isascii() else count(text)
+    )
 
 
 def of_message(message: Message, count: Callable[[str], int] = count) -> int:

@@ -1,0 +1,105 @@
+"""A pointer into the archive's tree, and everything that follows from the path to it."""
+
+from dline_jupyter.agent import record
+from dline_jupyter.agent.prompts import UNFINISHED
+from dline_jupyter.agent.record import Checkpoint, Shown, Turn
+from dline_jupyter.archive.entries import ROOT, Entry, Node, Note, Prompt, Result, Summary, Trim
+from dline_jupyter.archive.tree import Tree
+from dline_jupyter.context import tokens
+from dline_jupyter.context.sent import Context
+from dline_jupyter.messages import Image, Message, Outcome, Task
+
+
+class Conversation:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.id = tree.id
+        self._start_over()
+        self._follow()
+
+    @property
+    def head(self) -> int:
+        return self.tree.head
+
+    def append(self, entry: Entry, original: Outcome | None = None) -> Node:
+        self._apply(node := self.tree.append(entry, original))
+        return node
+
+    def note(self, text: str, images: tuple[Image, ...] = ()) -> None:
+        message = Message("user", text, images)
+        self.append(Note(message, tokens.of_message(message)))
+
+    def close_calls(self) -> None:
+        """Give a result to each call that an interrupt or a crash left without one."""
+        for id in list(self.context.unanswered):
+            message = Message("tool", UNFINISHED, call_id=id, is_error=True)
+            self.append(Result(message, tokens.of_message(message, tokens.rough)))
+
+    def move(self, head: int) -> None:
+        self.tree.move(head)
+        self._follow()
+
+    def visit(self, head: int) -> None:
+        """Move for now. The archive hears of it with the next entry or move."""
+        self.tree.head = head
+        self._follow()
+
+    def reload(self) -> None:
+        """Start again from the archive: an interrupt or a failed write can leave a step half applied."""
+        self.tree.reload()
+        self._start_over()
+        self._follow()
+
+    def return_to(self, head: int) -> None:
+        """Undo a piece of work that failed. The entries that it made stay, as a branch."""
+        self.reload()
+        self.visit(head)
+        self.move(head)
+
+    def turns(self) -> list[Turn]:
+        return record.turns(self.path)
+
+    def checkpoints(self) -> list[Checkpoint]:
+        return record.checkpoints(list(self.tree.nodes.values()))
+
+    def record(self) -> list[Shown]:
+        return list(record.shown(self.path, dict(self.tree.originals())))
+
+    def lines(self) -> tuple[int, int]:
+        """Added and removed, on every branch: going back does not undo a change to a file."""
+        entries = (node.entry for node in list(self.tree.nodes.values()))
+        changes = [entry.change for entry in entries if isinstance(entry, Result) and entry.change]
+        return sum(change.added for change in changes), sum(change.removed for change in changes)
+
+    def _start_over(self) -> None:
+        self.path: list[Node] = []
+        self.context = Context()
+        self.prompts: dict[int, Prompt] = {}
+        self.todo: tuple[Task, ...] = ()
+        self.files: dict[str, None] = {}  # those changed, in order
+        self.kernel = ""  # the one that the last prompt came from
+        self.told: dict[str, str] = {}  # what the messages that are sent say of its variables
+
+    def _follow(self) -> None:
+        last = self.path[-1].id if self.path else ROOT
+        nodes = self.tree.path(self.head, last)
+        if (nodes[0].parent if nodes else self.head) != last:
+            self._start_over()
+        for node in nodes:
+            self._apply(node)
+
+    def _apply(self, node: Node) -> None:
+        self.path.append(node)
+        self.context.apply(node)
+        match entry := node.entry:
+            case Result():
+                self.todo = self.todo if entry.todo is None else entry.todo
+                if entry.change:
+                    self.files[entry.change.path] = None
+            case Prompt():
+                self.prompts[node.id] = entry
+                if entry.kernel != self.kernel:
+                    self.kernel, self.told = entry.kernel, {}
+                self.told.update(entry.told)
+            case Summary() | Trim():
+                self.told = {}

@@ -1,0 +1,126 @@
+"""The `recall` tool: reading back whatever was summarised or cleared."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from dline_jupyter.agent.conversation import Conversation
+from dline_jupyter.agent.job import job_of
+from dline_jupyter.agent.record import original
+from dline_jupyter.archive.entries import Node, Prompt, Reply, Result, Said, Summary, recall_id
+from dline_jupyter.context import tokens
+from dline_jupyter.messages import Outcome
+from dline_jupyter.tools.arguments import typed_tool
+from dline_jupyter.tools.base import Action, Scope, ToolError
+from dline_jupyter.tools.shaping import whole
+
+MAX_MATCHES = 20
+EXCERPT_CHARACTERS = 300
+PAGE_BYTES = 56_000
+PAGE_FRAME_TOKENS = 100
+LEAST_PAGE_CHARACTERS = 200
+
+
+class Arguments(msgspec.Struct):
+    query: str = ""
+    id: str = ""
+    offset: int = 0
+
+
+def _prepare(arguments: Arguments, scope: Scope) -> Action:
+    job = job_of(scope)
+
+    def fetch() -> Outcome:
+        share = scope.share()
+        room = share and int(share / job.conversation.context.meter.cautious) - PAGE_FRAME_TOKENS
+        return _fetch(job.conversation, arguments.id.strip(), max(0, arguments.offset), room)
+
+    if arguments.id.strip():
+        return Action("free", arguments.id, fetch)
+    if arguments.query.strip():
+        return Action("free", arguments.query, lambda: _search(job.conversation, arguments.query))
+    raise ToolError("Give a query to search for, or the id of a message, such as m12.")
+
+
+def _text(node: Node, stored: Outcome | None) -> str:
+    match entry := node.entry:
+        case Prompt():
+            return entry.text
+        case Result():
+            return whole(original(entry, stored))
+        case Said(message=message):
+            calls = (f"[call to {call.name}] {call.arguments}" for call in message.calls)
+            return "\n".join(filter(None, (message.text, *calls)))
+        case Summary():
+            return entry.text
+    return ""
+
+
+def _fetch(conversation: Conversation, id: str, offset: int, room: int | None) -> Outcome:
+    """The message exactly, or as much of it from `offset` as fits, so that none of it is cut."""
+    number = id.lower().removeprefix("m")
+    node = conversation.tree.nodes.get(int(number)) if number.isdecimal() else None
+    if not node or not isinstance(node.entry, Said | Summary):
+        raise ToolError(f"This conversation has no message {id}. Search with query to find its id.")
+    stored = dict(conversation.tree.originals(node.id)).get(node.id)
+    text = _text(node, stored)
+    page = text[offset : offset + PAGE_BYTES].encode()[:PAGE_BYTES].decode(errors="ignore")
+    while room is not None and len(page) > LEAST_PAGE_CHARACTERS and tokens.count(page) > room:
+        page = page[: len(page) * 3 // 4]
+    end = offset + len(page)
+    status = f"[Characters {offset} to {end} of {len(text)}. Go on with offset={end}.]" * (end < len(text))
+    images = (stored or node.entry.message).images if not offset else ()
+    return Outcome(page, status=status, images=images)
+
+
+def _search(conversation: Conversation, query: str) -> Outcome:
+    """Messages that hold the phrase, and then those that hold all its words, the newest first."""
+    phrase = query.strip().lower()
+    words = phrase.split()
+    matches = []
+    for node, text in _searchable(conversation):
+        lowered = text.lower()
+        if all(word in lowered for word in words):
+            at = lowered.find(phrase)
+            start = max(0, (at if at >= 0 else lowered.find(words[0])) - EXCERPT_CHARACTERS // 3)
+            matches.append((at >= 0, node.id, " ".join(text[start : start + EXCERPT_CHARACTERS].split())))
+    if not matches:
+        return Outcome("No earlier message holds all those words. Try fewer, or others.")
+    current, nodes = {node.id for node in conversation.path}, conversation.tree.nodes
+    lines = []
+    for _, id, excerpt in sorted(matches, reverse=True)[:MAX_MATCHES]:
+        aside = "" if id in current else ", on a branch that was set aside"
+        lines.append(f"{recall_id(id)} ({type(nodes[id].entry).__name__.lower()}{aside}): {excerpt}")
+    return Outcome(
+        "\n".join(lines), status=f"{len(lines)} of {len(matches)} matches. Fetch one whole by its id."
+    )
+
+
+def _searchable(conversation: Conversation) -> Iterator[tuple[Node, str]]:
+    """Every message but recall's own calls and results, which would match their own query."""
+    nodes = dict(conversation.tree.nodes)
+    skipped: set[str] = set()
+    for id, node in list(nodes.items()):
+        if isinstance(entry := node.entry, Reply):
+            skipped = {call.id for call in entry.message.calls if call.name == TOOL.definition.name}
+            others = tuple(call for call in entry.message.calls if call.id not in skipped)
+            if skipped:
+                reply = Reply(msgspec.structs.replace(entry.message, calls=others), 0)
+                nodes[id] = msgspec.structs.replace(node, entry=reply)
+        elif isinstance(entry, Result) and entry.message.call_id in skipped:
+            del nodes[id]
+    for id, stored in conversation.tree.originals():
+        if id in nodes:
+            node = nodes.pop(id)
+            yield node, _text(node, stored)
+    yield from ((node, _text(node, None)) for node in nodes.values())
+
+
+TOOL = typed_tool(
+    "recall",
+    "Search the earlier messages of this conversation by query, or fetch one by id.",
+    Arguments,
+    _prepare,
+    previewed=False,
+    replay="keep",
+)

@@ -1,0 +1,233 @@
+"""A round of calls: approving them, running them side by side, and fitting their results to the room."""
+
+import hashlib
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from dline_jupyter import keys
+from dline_jupyter.agent.job import Job, JobScope
+from dline_jupyter.agent.prompts import HELD, UNFINISHED
+from dline_jupyter.archive.entries import Result
+from dline_jupyter.context import tokens
+from dline_jupyter.context.allowance import Allowance
+from dline_jupyter.errors import ApprovalUnavailable, ArchiveError, Stopped
+from dline_jupyter.events import CallFinished, CallOutput, CallStarted, TodoChanged
+from dline_jupyter.host import Question
+from dline_jupyter.messages import Call, Message, Outcome
+from dline_jupyter.tools.base import Action, ToolError
+from dline_jupyter.tools.shaping import kept, shape, whole
+
+PARALLEL_CALLS = 16
+WIND_DOWN_SECONDS = 0.7
+# What differs between two runs of the same code on the same data: addresses, counts, temporary names.
+INCIDENTAL = re.compile(r"\b0x[0-9a-f]{6,16}\b|\bIn ?\[\d+\]|ipykernel_\d+[/\\]\d+|ipython-input-\d+-\w+")
+
+
+class Report(Outcome, frozen=True):
+    """A subagent's answer, with the calls that it rests on and their digests."""
+
+    evidence: tuple[tuple[Call, str], ...] = ()
+
+
+def digest(outcome: Outcome) -> str:
+    """What a replay compares."""
+    text = INCIDENTAL.sub("", whole(outcome))
+    parts = (str(outcome.is_error), text, *(image.data for image in outcome.images))
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
+
+
+def shaped(job: Job, call: Call, outcome: Outcome, share: int | None) -> Message:
+    tool, ratio = job.tools.get(call.name), job.conversation.context.meter.cautious
+    return shape(
+        call,
+        outcome,
+        previewed=not tool or tool.previewed,
+        outputs=job.outputs,
+        tokens=None if share is None else int(share / ratio),
+        images=job.model.provider.limits.images,
+    )
+
+
+@dataclass(frozen=True)
+class Finished:
+    call: Call
+    result: Result
+    original: Outcome
+    held: bool
+
+
+class Round:
+    """In a replay, `recorded` gives the outcome of each call that must not run again."""
+
+    def __init__(
+        self, job: Job, calls: Sequence[Call], recorded: Callable[[Call], Outcome | None] | None = None
+    ) -> None:
+        self.finished: dict[str, Finished] = {}
+        self._job, self._calls, self._recorded = job, calls, recorded
+        self._started: list[Call] = []
+        budget = job.budget()
+        self._floor = budget.floor if budget else 0
+        self._allowance = Allowance(
+            budget.window - job.conversation.context.used if budget else None, len(calls)
+        )
+
+    @property
+    def held(self) -> list[Finished]:
+        return [finished for finished in self.finished.values() if finished.held]
+
+    @property
+    def exhausted(self) -> bool:
+        left = self._allowance.left
+        return bool(self.held) or (left is not None and left < self._floor)
+
+    def run(self, after_each_batch: Callable[[], None] = lambda: None) -> None:
+        try:
+            for batch in self._batches():
+                # Every question is asked before any call of the batch starts.
+                approved = [(call, action) for call in batch if (action := self._approve(call))]
+                if len(approved) == 1:
+                    self._finish(approved[0][0], _attempt(approved[0][1]))
+                elif approved:
+                    self._side_by_side(approved)
+                after_each_batch()
+        except BaseException:
+            for call in self._started:
+                if call.id not in self.finished:
+                    self._job.emit(CallFinished(call, Outcome(UNFINISHED, is_error=True)))
+            raise
+
+    def save(self) -> None:
+        """Append the results that the conversation still lacks, in the order of their calls."""
+        conversation = self._job.conversation
+        ready = [self.finished[id] for id in conversation.context.unanswered if id in self.finished]
+        if not ready:
+            return
+        with conversation.tree.writing():
+            for finished in ready:
+                message, original = finished.result.message, finished.original
+                plain = original == Outcome(message.text, message.is_error, images=message.images)
+                conversation.append(finished.result, None if plain else original)
+
+    def scope(self, call: Call) -> JobScope:
+        job = self._job
+        return JobScope(
+            job.host,
+            Path.cwd().resolve(),
+            job.outputs,
+            job.cancel,
+            lambda text: job.emit(CallOutput(call.id, text)),
+            self._allowance.share,
+            job,
+        )
+
+    def _batches(self) -> Iterator[list[Call]]:
+        """An ordered call runs alone, after those before it and before those after it."""
+        tools = self._job.tools
+        for ordered, calls in itertools.groupby(
+            self._calls, lambda c: c.name in tools and tools[c.name].ordered
+        ):
+            yield from ([call] for call in calls) if ordered else [list(calls)]
+
+    def _approve(self, call: Call) -> Action | None:
+        """The call's action, or None if it was settled without running."""
+        job = self._job
+        job.cancel.check()
+        self._started.append(call)
+        recorded = self._recorded(call) if self._recorded else None
+        action = self._prepare(call)
+        if isinstance(action, Outcome):
+            job.emit(CallStarted(call, call.name, keys.redact(call.arguments), "json"))
+            self._finish(call, recorded or action)
+            return None
+        title, detail = keys.redact(action.title), keys.redact(action.detail)
+        job.emit(CallStarted(call, title, detail, action.language))
+        if recorded:
+            self._finish(call, recorded)
+            return None
+        insist = bool(self._recorded) and job.tools[call.name].replay == "ask"
+        question = Question(call.id, call.name, title, detail, action.language)
+        if refusal := job.permissions.refusal(question, action.access, insist=insist):
+            self._finish(call, Outcome(refusal, is_error=True), denied=True)
+            return None
+        return action
+
+    def _prepare(self, call: Call) -> Action | Outcome:
+        tools = self._job.tools
+        if call.name not in tools:
+            return Outcome(
+                f"There is no tool named {call.name}. Use one of: {', '.join(tools)}.", is_error=True
+            )
+        try:
+            return tools[call.name].prepare(call.arguments, self.scope(call))
+        except Exception as error:
+            return _failure(error)
+
+    def _side_by_side(self, approved: list[tuple[Call, Action]]) -> None:
+        job = self._job
+        pool = ThreadPoolExecutor(PARALLEL_CALLS, "dline-call")
+        futures: dict[Future[Outcome], Call] = {}
+
+        def collect(future: Future[Outcome]) -> None:
+            self._finish(futures.pop(future), future.result())
+
+        try:
+            for call, action in approved:
+                futures[future := pool.submit(_attempt, action)] = call
+                future.add_done_callback(lambda done: job.inbox.post(lambda: collect(done)))
+            job.inbox.serve(lambda: not futures, job.cancel)
+        except BaseException:
+            job.cancel.set()
+            pool.shutdown(wait=False, cancel_futures=True)
+            running = [future for future in futures if not future.cancelled()]
+            for future in wait(running, WIND_DOWN_SECONDS).done:
+                if not future.exception():
+                    collect(future)
+            raise
+        pool.shutdown()
+
+    def _finish(self, call: Call, outcome: Outcome, *, denied: bool = False) -> None:
+        job, allowance = self._job, self._allowance
+        ratio = job.conversation.context.meter.cautious
+        outcome = kept(outcome)
+        message = shaped(job, call, outcome, allowance.share())
+        size = tokens.of_message(message)
+        # A subagent's answer can't be had again cheaply, so it waits rather than take the last of the room.
+        needed = self._floor + (round(size * ratio) if isinstance(outcome, Report) else 0)
+        held = allowance.left is not None and allowance.left < needed and len(whole(outcome)) > len(HELD)
+        if held:
+            message = replace(message, text=HELD, images=())
+            size = tokens.of_message(message)
+        allowance.take(round(size * ratio))
+        result = Result(
+            message,
+            size,
+            "" if denied else digest(outcome),
+            outcome.change and replace(outcome.change, diff=""),
+            outcome.todo,
+            outcome.evidence if isinstance(outcome, Report) else (),
+        )
+        self.finished[call.id] = Finished(call, result, outcome, held)
+        job.emit(CallFinished(call, outcome, denied))
+        if outcome.todo is not None:
+            job.emit(TodoChanged(outcome.todo))
+
+
+def _attempt(action: Action) -> Outcome:
+    try:
+        return action.run()
+    except (Stopped, ApprovalUnavailable, ArchiveError):
+        raise
+    except Exception as error:
+        return _failure(error)
+
+
+def _failure(error: Exception) -> Outcome:
+    return Outcome(
+        str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}", is_error=True
+    )

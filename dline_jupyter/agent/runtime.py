@@ -1,0 +1,141 @@
+"""What the conversations of one kernel share: the archive, the provider, the tools and what was allowed."""
+
+import os
+import threading
+from typing import TYPE_CHECKING
+
+from dline_jupyter import folders, keys
+from dline_jupyter.agent import awareness, recall, registry, subagent
+from dline_jupyter.agent.conversation import Conversation
+from dline_jupyter.agent.inbox import Inbox
+from dline_jupyter.agent.job import Job, policy_of
+from dline_jupyter.agent.permissions import Permissions
+from dline_jupyter.agent.prompts import SHORT_SYSTEM, SYSTEM
+from dline_jupyter.archive.database import Database
+from dline_jupyter.cancel import Cancel
+from dline_jupyter.context.budget import SMALL_WINDOW_TOKENS, divide
+from dline_jupyter.events import Listener
+from dline_jupyter.host import Host
+from dline_jupyter.model import Model
+from dline_jupyter.providers import connection
+from dline_jupyter.providers.base import Endpoint
+from dline_jupyter.settings import Dline
+from dline_jupyter.tools import kit
+from dline_jupyter.tools.base import Access, Tool
+
+if TYPE_CHECKING:
+    from dline_jupyter.tools.mcp import Servers
+
+CONNECTION_SETTINGS = ("provider", "model", "base_url", "protocol", "context_window", "max_output_tokens")
+
+
+class Runtime:
+    BUILT_IN_TOOLS = frozenset(
+        {"python", "bash", "read", "search", "write", "edit", "todo", "notebook", "recall", "subagent"}
+    )
+
+    def __init__(self, settings: Dline, host: Host) -> None:
+        self.settings, self.host = settings, host
+        self.database = Database(folders.data_folder())
+        self._grants: set[tuple[str, Access]] = set()
+        self._provider: connection.Provider | None = None
+        self._connected_as: object = None
+        self._servers: Servers | None = None
+        self._server_tools: list[Tool] = []
+        self._lock = threading.RLock()
+
+    def refresh(self) -> None:
+        """Follow the config file and the environment."""
+        self.settings.refresh()
+        with self._lock:
+            if self.database.path.parent != folders.data_folder():
+                self.database.close()
+                self.database = Database(folders.data_folder())
+
+    def model(self) -> tuple[Endpoint | None, int | None]:
+        """The chosen model and its window, as far as they are known without connecting."""
+        if (provider := self._provider) and self._connected_as == self._connection_settings():
+            return provider.endpoint, provider.limits.window
+        endpoint = connection.choose(self.settings)
+        window = connection.known_window(endpoint, self.settings) if endpoint else None
+        return endpoint, window or self.settings.context_window or None
+
+    def equipment(self, window: int | None) -> tuple[str, dict[str, Tool]]:
+        """The system prompt and the tools that suit a model with this window."""
+        budget = divide(window, policy_of(self.settings))
+        small = budget is not None and budget.window < SMALL_WINDOW_TOKENS
+        tools = [
+            *kit.builtin(small=small, notebook=not small and self.host.notebook() is not None),
+            recall.TOOL,
+        ]
+        tools += [] if small else [subagent.TOOL]
+        tools += [*self._server_tools, *registry.TOOLS.values()]
+        return SHORT_SYSTEM if small else SYSTEM, {tool.definition.name: tool for tool in tools}
+
+    def job(self, conversation: Conversation, emit: Listener) -> Job:
+        """Connect, and gather what a turn or a compaction needs. It belongs to the calling thread."""
+        with self._lock:
+            provider = self._connect(emit)
+            self._start_servers(emit)
+        inbox, cancel = Inbox(), Cancel()
+        system, tools = self.equipment(provider.limits.window)
+        return Job(
+            conversation,
+            Model(provider, self.database, conversation.id),
+            self.settings,
+            self.host,
+            system,
+            tools,
+            Permissions(
+                self.settings, self._grants, lambda q: inbox.call(lambda: self.host.approve(q), cancel)
+            ),
+            inbox,
+            cancel,
+            emit,
+            folders.outputs_folder(conversation.id),
+            self._variables,
+        )
+
+    def close(self) -> None:
+        if self._servers:
+            self._servers.close()
+        self._disconnect()
+        self.database.close()
+
+    def _connection_settings(self) -> object:
+        named = self.settings.file.providers
+        variables = [keys.OWN_VARIABLE, *(provider.api_key_env for provider in named.values())]
+        variables += (name for names in keys.VENDOR_VARIABLES.values() for name in names)
+        chosen = [getattr(self.settings, name) for name in CONNECTION_SETTINGS]
+        return chosen, named, [os.environ.get(name) for name in variables if name]
+
+    def _connect(self, emit: Listener) -> connection.Provider:
+        provider = self._provider
+        # The embedded server is asked for each time, which starts it again if it has died.
+        if (
+            not provider
+            or provider.endpoint.vendor == "local"
+            or self._connected_as != self._connection_settings()
+        ):
+            self._disconnect()
+            provider = self._provider = connection.connect(self.settings, self.host, emit)
+            self._connected_as = self._connection_settings()
+        return provider
+
+    def _disconnect(self) -> None:
+        if provider := self._provider:
+            self._provider = None
+            provider.close()
+
+    def _start_servers(self, emit: Listener) -> None:
+        if self.settings.file.mcp or self._servers:
+            from dline_jupyter.tools.mcp import Servers
+
+            self._servers = self._servers or Servers()
+            self._server_tools = self._servers.tools(self.settings.file.mcp, emit)
+
+    def _variables(self) -> list[str]:
+        if self.settings.kernel_context == "off":
+            return []
+        described = awareness.survey(self.host.variables(), "", samples=False)
+        return [f"{name}: {text}" for name, text in described.items()]

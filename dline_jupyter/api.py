@@ -1,0 +1,96 @@
+"""Dline from Python, with no display."""
+
+import atexit
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from dline_jupyter.agent import registry
+from dline_jupyter.agent.headless import ScriptHost
+from dline_jupyter.agent.runtime import Runtime
+from dline_jupyter.agent.session import Session
+from dline_jupyter.agent.turn import Answer
+from dline_jupyter.archive.ledger import Ledger
+from dline_jupyter.errors import SettingError
+from dline_jupyter.events import Event
+from dline_jupyter.settings import Dline, nearest
+
+__all__ = ["Answer", "ask", "on", "requests", "tool"]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# The session of the last call, so that a follow-up doesn't read the conversation again.
+_resting: dict[str, Session] = {}
+
+
+def ask(prompt: str, *, conversation: str | Answer | None = None) -> Answer:
+    """Run one turn and return its answer. Raises DlineError if the turn does not finish.
+
+    Each call starts a new conversation, unless it is given an earlier answer or that answer's `conversation`.
+    """
+    runtime = _runtime()
+    reference = conversation.conversation if isinstance(conversation, Answer) else conversation
+    session = _resting.pop(reference or "", None)
+    if not (session and session.conversation.tree.is_latest_in(runtime.database)):
+        session = Session(runtime.settings, runtime.host, runtime)
+        if reference:
+            session.resume(reference)
+    answer = session.ask(prompt)
+    _resting.clear()
+    _resting[answer.conversation] = session
+    return answer
+
+
+def tool(function: Function) -> Function:
+    """Offer a function to the model. Its annotations and docstring describe it, and calls need approval."""
+    from dline_jupyter.tools.function import from_function
+
+    made = from_function(function)
+    if made.definition.name in Runtime.BUILT_IN_TOOLS:
+        raise SettingError(f"{made.definition.name} is the name of a built-in tool. Rename the function.")
+    registry.TOOLS[made.definition.name] = made
+    return function
+
+
+def on(event_type: type[Event] | str) -> Callable[[Function], Function]:
+    """Register a hook for one type of event, given as its class or its name: `@on(CallFinished)`."""
+    kinds = {kind.__name__: kind for kind in (Event, *Event.__subclasses__())}
+    name = event_type if isinstance(event_type, str) else getattr(event_type, "__name__", "")
+    if name not in kinds:
+        raise SettingError(f"on() takes a type of event, as in @on(CallFinished). {nearest(name, kinds)}")
+
+    def register(hook: Function) -> Function:
+        registry.add_hook(kinds[name], hook)
+        return hook
+
+    return register
+
+
+def requests() -> list[dict[str, object]]:
+    """Every request ever made, with its tokens and estimated cost, as rows for `pandas.DataFrame`."""
+    return Ledger(_runtime().database).rows()
+
+
+def _runtime() -> Runtime:
+    """The extension's, so that its settings and approvals hold here too, or else one of our own."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell:
+        from dline_jupyter.commands.extension import current
+
+        extension = current()
+    runtime = extension.session.runtime if shell and extension else _own_runtime(shell)
+    runtime.refresh()
+    return runtime
+
+
+@functools.cache
+def _own_runtime(shell: Any) -> Runtime:
+    if shell:
+        from dline_jupyter.kernel.host import IPythonHost
+
+        runtime = Runtime(Dline(parent=shell), IPythonHost(shell))
+    else:
+        runtime = Runtime(Dline(), ScriptHost())
+    atexit.register(runtime.close)
+    return runtime
