@@ -1,0 +1,89 @@
+"""The ledger: one row for each request, and the totals that SQLite keeps beside them."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from typing import Literal
+
+from msgspec.structs import astuple
+
+from dline_jupyter.archive.database import Database
+from dline_jupyter.events import Spend
+from dline_jupyter.messages import Record, Usage
+
+Purpose = Literal["turn", "summary", "subagent"]
+
+COLUMNS = (
+    *("at", "day", "conversation", "purpose", "provider", "model"),
+    *Usage.__struct_fields__,
+    *("cost_usd", "seconds", "failed"),
+)
+INSERT = f"INSERT INTO charges VALUES ({', '.join('?' * len(COLUMNS))})"
+
+
+class Charge(Record, frozen=True):
+    at: float
+    conversation: str
+    purpose: Purpose
+    provider: str
+    model: str
+    usage: Usage
+    cost_usd: float | None  # None is unpriced
+    seconds: float
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class Total:
+    """The requests to one model for one purpose, in a conversation or on a day."""
+
+    name: str  # the conversation's id, or the ISO date
+    model: str
+    purpose: Purpose
+    spend: Spend
+    seconds: float
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def record(self, charge: Charge) -> None:
+        at, *names, usage, cost_usd, seconds, failed = astuple(charge)
+        day = date.fromtimestamp(at).isoformat()
+        with self._database.transaction() as connection:
+            connection.execute(INSERT, (at, day, *names, *astuple(usage), cost_usd, seconds, failed))
+
+    def spend(self, conversation: str) -> Spend:
+        return sum((total.spend for total in self.of_conversation(conversation)), Spend())
+
+    def of_conversation(self, conversation: str) -> list[Total]:
+        return self._totals("account = 'conversation' AND name = ?", conversation)
+
+    def by_day(self) -> list[Total]:
+        return self._totals("account = 'day'")
+
+    def wall_seconds(self, conversation: str) -> float:
+        rows = self._database.query("SELECT ended - began FROM spans WHERE conversation = ?", (conversation,))
+        return rows[0][0] if rows else 0.0
+
+    def sessions(self, since: date | None) -> tuple[int, float]:
+        """How many conversations have made a request since that day began, and the longest in seconds."""
+        day, start = (since.isoformat(), datetime.combine(since, time()).timestamp()) if since else ("", 0)
+        [(count, longest)] = self._database.query(
+            "SELECT count(*), max(ended - max(began, ?)) FROM spans WHERE last_day >= ?", (start, day)
+        )
+        return count, max(longest or 0.0, 0.0)
+
+    def rows(self) -> list[dict[str, object]]:
+        """Every request, oldest first. `at` is in UTC, and `day` is the date on the user's clock."""
+        return [
+            dict(zip(COLUMNS, (datetime.fromtimestamp(at, UTC), *rest, bool(failed)), strict=True))
+            for at, *rest, failed in self._database.query("SELECT * FROM charges ORDER BY at")
+        ]
+
+    def _totals(self, condition: str, *parameters: str) -> list[Total]:
+        rows = self._database.query(f"SELECT * FROM totals WHERE {condition}", parameters)
+        return [
+            Total(name, model, purpose, Spend(Usage(*tokens), cost_usd, requests, unpriced), seconds)
+            for _, name, model, purpose, *tokens, cost_usd, requests, unpriced, seconds in rows
+        ]

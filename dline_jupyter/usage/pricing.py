@@ -1,0 +1,91 @@
+"""What a request costs, in US dollars."""
+
+import functools
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from dline_jupyter.config import Prices
+from dline_jupyter.messages import Usage
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
+
+EMBEDDED_VENDOR = "local"
+PRICED_TOKENS = 1_000
+
+# The catalogue charges DeepSeek's peak prices at weekends too, so this list is our own. These are the peak's.
+_DEEPSEEK_FLASH = Prices(input=0.0003, output=0.0012, cache_read=0.000006)
+DEEPSEEK_PRICES = {
+    "deepseek-flash": _DEEPSEEK_FLASH,
+    "deepseek-v4-flash": _DEEPSEEK_FLASH,
+    "deepseek-v4.1-flash": _DEEPSEEK_FLASH,
+    "deepseek-v4-pro": Prices(input=0.00132, output=0.00396, cache_read=0.000044),
+}
+DEEPSEEK_PEAK_HOURS_UTC = (*range(1, 4), *range(6, 10))
+SATURDAY = 5
+
+
+def price(
+    usage: Usage,
+    *,
+    model: str,
+    vendor: str | None,
+    prices: Prices | None,
+    reported: float | None,
+    at: datetime,
+) -> float | None:
+    """By the first that applies: the provider's figure, the user's prices, DeepSeek's list, the catalogue."""
+    if reported is not None:
+        return reported
+    if prices and (prices.cache_read is not None or not usage.cache_read_tokens):
+        return _charged(usage, prices)
+    if vendor == EMBEDDED_VENDOR:
+        return 0.0
+    if listed := DEEPSEEK_PRICES.get(model.lower()):
+        return _charged(usage, listed) / (1 if _is_deepseek_peak(at) else 2)
+    entry = _catalogued(model, vendor)
+    return _catalogue_price(usage, entry, at) if entry else None
+
+
+def catalogue_window(model: str, vendor: str | None) -> int | None:
+    entry = _catalogued(model, vendor)
+    return entry.context_window if entry else None
+
+
+def _charged(usage: Usage, prices: Prices) -> float:
+    write = prices.input if prices.cache_write is None else prices.cache_write
+    return (
+        usage.input_tokens * prices.input
+        + usage.cache_read_tokens * (prices.cache_read or 0)
+        + usage.cache_write_tokens * write
+        + usage.output_tokens * prices.output
+    ) / PRICED_TOKENS
+
+
+def _is_deepseek_peak(at: datetime) -> bool:
+    at = at.astimezone(UTC)
+    return at.weekday() < SATURDAY and at.hour in DEEPSEEK_PEAK_HOURS_UTC
+
+
+@functools.cache
+def _catalogued(model: str, vendor: str | None) -> "ModelInfo | None":
+    if vendor in (None, EMBEDDED_VENDOR):
+        return None
+    from genai_prices.data_snapshot import get_snapshot
+
+    try:
+        return get_snapshot().find_provider_model(model, None, vendor, None)[1]
+    except LookupError:
+        return None
+
+
+def _catalogue_price(usage: Usage, entry: "ModelInfo", at: datetime) -> float:
+    import genai_prices
+
+    counts = genai_prices.Usage(
+        input_tokens=usage.prompt_tokens,  # the catalogue's input includes what was cached
+        cache_read_tokens=usage.cache_read_tokens,
+        cache_write_tokens=usage.cache_write_tokens,
+        output_tokens=usage.output_tokens,
+    )
+    return float(entry.get_prices(at.astimezone(UTC)).calc_price(counts)["total_price"])
