@@ -1,0 +1,202 @@
+"""The kernel's end of the comm with the Lab extension. labextension/src/protocol.ts lists the messages."""
+
+import os
+import posixpath
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Any
+
+from dline_jupyter.errors import DlineError
+from dline_jupyter.kernel.tap import tap
+
+if TYPE_CHECKING:
+    from dline_jupyter.agent.session import Session
+    from dline_jupyter.events import Event
+
+TARGET = "dline"
+GREETING_SECONDS = 5
+REPLY_SECONDS = 30
+
+Message = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Page:
+    path: str  # of its notebook, from the server's root
+    serial: int
+
+
+class Lab:
+    """`session` returns the notebook's session. `status` and `grid` describe it for the status bar."""
+
+    def __init__(
+        self,
+        shell: Any,
+        *,
+        session: Callable[[], "Session"],
+        status: Callable[["Session"], Message],
+        grid: Callable[["Session"], str],
+    ) -> None:
+        self._shell, self._entered, self._status, self._grid = shell, session, status, grid
+        self._session: Session | None = None
+        self._comms: list[Any] = []  # the last is the one in use
+        self._pages: dict[str, _Page | None] = {}  # by client; None if it has no extension
+        self._first_path = ""
+        self._replies: dict[str, SimpleQueue[Message]] = {}
+        self._answered: set[str] = set()
+        self._attending = 0
+        self._lock = threading.Lock()
+        if self._from_jupyterlab():
+            self._open(uuid.uuid4().hex)
+
+    def path(self) -> str:
+        """The notebook's file as it is named now. The environment keeps the name that it had at the start."""
+        started_as = os.environ.get("JPY_SESSION_NAME", "")
+        page = self._page()
+        if not (page and started_as):
+            return started_as
+        moved = posixpath.relpath(f"/{page.path}", posixpath.dirname(f"/{self._first_path}"))
+        return os.path.normpath(os.path.join(started_as, os.pardir, moved))  # noqa: PTH118
+
+    def notebook(self) -> Callable[[Message], Message] | None:
+        """A function that asks the page which ran this cell, if that has the extension."""
+        if not self._page():
+            return None
+        request = self._request()
+        return partial(self._ask, _client(request), request.get("metadata", {}).get("cellId"))
+
+    @contextmanager
+    def attending(self, session: "Session") -> Iterator[None]:
+        """Keep the meter current and answer the page while a command blocks the kernel."""
+        with ExitStack() as stack:
+            if self._page() and not self._attending:
+                if session is not self._session:
+                    self._session = session
+                    session.settings.observe(self._push)
+                stack.callback(self._push)
+                stack.enter_context(session.events.listening(self._listen))
+                stack.enter_context(tap(self._comms[-1].comm_id, self._receive))
+            self._attending += 1
+            try:
+                yield
+            finally:
+                self._attending -= 1
+
+    def close(self) -> None:
+        if self._session:
+            self._session.settings.unobserve(self._push)
+        while self._comms:
+            self._comms.pop().close()
+        self._pages.clear()
+
+    def _request(self) -> Message:
+        kernel = getattr(self._shell, "kernel", None)
+        return dict(kernel.get_parent()) if hasattr(kernel, "get_parent") and kernel else {}
+
+    def _from_jupyterlab(self) -> bool:
+        # Only notebooks of JupyterLab and Notebook 7 send this field. Other clients would leave a comm
+        # unanswered, or log a warning about it.
+        return "deletedCells" in self._request().get("metadata", {})
+
+    def _open(self, comm_id: str) -> None:
+        from comm import create_comm
+
+        comm = create_comm(target_name=TARGET, comm_id=comm_id)
+        comm.on_msg(lambda message: self._receive(message["content"]["data"]))
+        self._comms.append(comm)
+
+    def _page(self) -> _Page | None:
+        client = _client(self._request())
+        if client not in self._pages and self._from_jupyterlab():
+            self._greet(client)
+        return self._pages.get(client)
+
+    def _greet(self, client: str) -> None:
+        """After Run All, the page's answer to the first comm waits behind the cells. So open another."""
+        comm_id, settled = uuid.uuid4().hex, threading.Event()
+
+        def receive(message: Message) -> None:
+            self._receive(message)
+            # A page without the extension closes the comm, with an empty message.
+            if not message or client in self._pages:
+                settled.set()
+
+        with tap(comm_id, receive):
+            self._open(comm_id)
+            settled.wait(GREETING_SECONDS)
+        self._pages.setdefault(client, None)
+
+    def _send(self, **message: object) -> None:
+        if self._comms:
+            self._comms[-1].send(message)
+
+    def _ask(self, client: str, running: str | None, request: Message) -> Message:
+        key = uuid.uuid4().hex
+        self._replies[key] = SimpleQueue()
+        try:
+            with tap(self._comms[-1].comm_id, self._receive):
+                self._send(type="notebook", id=key, client=client, running=running, request=request)
+                return self._replies[key].get(timeout=REPLY_SECONDS)
+        except Empty:
+            return {"error": "The notebook's page did not answer. Read the cells before you try again."}
+        finally:
+            del self._replies[key]
+
+    def _receive(self, message: Message) -> None:
+        """A message may come twice: through a tap, and again when the kernel is free."""
+        match message:
+            case {"type": "hello", "client": str(client), "path": str(path), "serial": int(serial)}:
+                known = self._pages.get(client)
+                if not known or known.serial < serial:
+                    self._first_path = self._first_path or path
+                    self._pages[client] = _Page(path, serial)
+                    self._push()
+            case {"type": "reply", "id": str(key), "result": dict(result)}:
+                if waiting := self._replies.get(key):
+                    waiting.put(result)
+            case {"type": "grid", "id": str(key)}:
+                self._answer(key, lambda: self._grid(self._session or self._entered()))
+            case {"type": "restore", "id": str(key), "conversation": str(owner), "checkpoint": int(number)}:
+                self._answer(key, partial(self._restore, owner, number))
+
+    def _answer(self, key: str, work: Callable[[], str]) -> None:
+        with self._lock:
+            if key in self._answered:
+                return
+            self._answered.add(key)
+        try:
+            self._send(type="reply", id=key, result={"text": work()})
+        except DlineError as error:
+            self._send(type="reply", id=key, result={"error": str(error)})
+
+    def _restore(self, conversation: str, checkpoint: int) -> str:
+        if self._attending:
+            raise DlineError("Dline is at work. Stop it or let it finish, and then restore.")
+        session = self._entered()
+        if session.conversation.id != conversation:
+            raise DlineError(
+                f"That checkpoint is in another conversation. Run /resume {conversation}, and then restore."
+            )
+        with self.attending(session):
+            return session.restore(checkpoint)
+
+    def _listen(self, event: "Event") -> None:
+        from dline_jupyter.events import CompactionFinished, Metered
+
+        if isinstance(event, Metered | CompactionFinished):
+            self._push()
+
+    def _push(self, change: object = None) -> None:
+        if self._session:
+            # The command that meets the same fault reports it.
+            with suppress(DlineError):
+                self._send(type="status", status=self._status(self._session))
+
+
+def _client(request: Message) -> str:
+    return str(request.get("header", {}).get("session", ""))
