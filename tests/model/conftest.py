@@ -1,0 +1,26 @@
+import pytest
+
+from dline_jupyter.errors import SettingError
+from dline_jupyter.providers import embedded
+from tests.needs import missing
+
+TINY = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def started(model, window):
+    try:
+        return embedded.start(model, window, lambda event: None)
+    except SettingError as error:
+        missing(str(error))
+
+
+@pytest.fixture(autouse=True)
+def extra():
+    if not embedded.available():
+        missing("install the local extra")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_server_left():
+    yield
+    embedded.stop()
