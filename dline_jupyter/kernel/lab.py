@@ -12,6 +12,7 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 from dline_jupyter.errors import DlineError
+from dline_jupyter.host import Cell
 from dline_jupyter.kernel.tap import tap
 
 if TYPE_CHECKING:
@@ -161,8 +162,9 @@ class Lab:
                     waiting.put(result)
             case {"type": "grid", "id": str(key)}:
                 self._answer(key, lambda: self._grid(self._session or self._entered()))
-            case {"type": "restore", "id": str(key), "conversation": str(owner), "checkpoint": int(number)}:
-                self._answer(key, partial(self._restore, owner, number))
+            case {"type": "restore", "id": str(key), "cell": str(cell_id), "checkpoint": int(number)}:
+                cell = Cell(cell_id, key, self.path())
+                self._answer(key, partial(self._restore, message.get("conversation"), number, cell))
 
     def _answer(self, key: str, work: Callable[[], str]) -> None:
         with self._lock:
@@ -174,10 +176,11 @@ class Lab:
         except DlineError as error:
             self._send(type="reply", id=key, result={"error": str(error)})
 
-    def _restore(self, conversation: str, checkpoint: int) -> str:
+    def _restore(self, conversation: object, checkpoint: int, cell: Cell) -> str:
         if self._attending:
             raise DlineError("Dline is at work. Stop it or let it finish, and then restore.")
         session = self._entered()
+        session.enter(cell)  # after a restart, the card's cell is what finds the conversation
         if session.conversation.id != conversation:
             raise DlineError(
                 f"That checkpoint is in another conversation. Run /resume {conversation}, and then restore."

@@ -20,6 +20,7 @@ import nbformat
 
 from tests.browser.server import until
 
+LOAD = "%load_ext dline_jupyter"
 HEIGHT_PIXELS = 1000
 
 # Runs in the page, with `panel` bound to the notebook under test.
@@ -42,6 +43,10 @@ class Lab:
 
     def open(self, *sources, name="Analysis.ipynb", python=sys.executable, **page):
         """Write a notebook with these code cells and open it. `page` is as for `Notebook`."""
+        self.write(*sources, name=name, python=python)
+        return Notebook(self, name, **page)
+
+    def write(self, *sources, name, python=sys.executable):
         kernel = f"{self.name}-{uuid.uuid4().hex[:8]}"
         self.server.add_kernel(kernel, python)
         document = nbformat.v4.new_notebook(
@@ -49,7 +54,6 @@ class Lab:
             metadata={"kernelspec": {"name": kernel, "display_name": "Python 3", "language": "python"}},
         )
         nbformat.write(document, self.folder / name)
-        return Notebook(self, name, **page)
 
     def close(self):
         self.profile.close()
@@ -119,6 +123,9 @@ class Notebook:
 
     def sources(self):
         return self.evaluate("return cells.map(cell => cell.model.sharedModel.getSource())")
+
+    def ids(self):
+        return self.evaluate("return cells.map(cell => cell.model.id)")
 
     def select(self, index):
         self.evaluate("panel.content.activeCellIndex = argument; panel.content.deselectAll()", index)
@@ -199,6 +206,12 @@ class Notebook:
             document.metadata["from"] = "somebody else"  # any change voids the signature
             nbformat.write(document, self.path)
         return Notebook(self.lab, self.name, **{"app": self.app} | page)
+
+    def reload(self):
+        """Save, and open the notebook in a new page while its kernel lives on."""
+        self.save()
+        self.page.close()
+        return Notebook(self.lab, self.name, app=self.app)
 
     def theme(self, theme):
         name = f"JupyterLab {theme.title()}"

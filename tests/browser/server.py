@@ -3,16 +3,19 @@
 import json
 import os
 import secrets
+import shutil
 import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import httpx
 
 from dline_jupyter import keys
 
 PATIENCE_SECONDS = 90
+BUNDLE = Path(__file__).parents[2] / "labextension/bundle"
 
 
 def until(condition, what, pause=time.sleep):
@@ -50,9 +53,11 @@ class Server:
             trust_env=False,
         )
         self._configure(port)
+        shutil.copytree(BUNDLE, folder / "data/labextensions/dline-jupyter")
         private = {
             "JUPYTER_CONFIG_DIR": "config",
             "JUPYTER_DATA_DIR": "data",
+            "JUPYTER_PATH": "data",  # ahead of the environment's own, where the bundle may be older
             "JUPYTER_RUNTIME_DIR": "runtime",
             "IPYTHONDIR": "ipython",
         }

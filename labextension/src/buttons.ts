@@ -1,0 +1,107 @@
+/**
+ * Buttons on finished outputs. Those are static HTML, marked with classes alone, because classes are all
+ * that JupyterLab keeps in an untrusted notebook.
+ */
+
+import { Dialog, Notification, showDialog } from "@jupyterlab/apputils";
+import { CodeCell } from "@jupyterlab/cells";
+import { isError } from "@jupyterlab/nbformat";
+import { NotebookActions, type NotebookPanel } from "@jupyterlab/notebook";
+import { insert } from "./cells";
+import type { Link } from "./link";
+import { isPrompt } from "./prose";
+
+const OUTPUT = ".jp-OutputArea-child";
+const BUTTON = "dline-lab-button";
+const NOTICE = { autoClose: 8_000 };
+const ERROR_CHARACTERS = 2_000;
+
+export function addButtons(panel: NotebookPanel, link: Link): void {
+  const decorate = (output: Element) => {
+    for (const card of output.querySelectorAll(".dline-ran")) addInsert(panel, card);
+    for (const mark of output.querySelectorAll(".dline-restore")) addRestore(panel, link, mark);
+    addFix(panel, output);
+  };
+  const observer = new MutationObserver((records) => {
+    const outputs = new Set<Element>();
+    for (const node of records.flatMap((record) => [...record.addedNodes])) {
+      if (!(node instanceof Element)) continue;
+      const around = node.closest(OUTPUT);
+      for (const output of around ? [around] : node.querySelectorAll(OUTPUT)) outputs.add(output);
+    }
+    outputs.forEach(decorate);
+  });
+  observer.observe(panel.content.node, { childList: true, subtree: true });
+  panel.content.node.querySelectorAll(OUTPUT).forEach(decorate);
+
+  const mark = () => panel.toggleClass("dline-loaded", link.isOpen);
+  link.changed.connect(mark, panel);
+  mark();
+  panel.disposed.connect(() => observer.disconnect());
+}
+
+function addButton(place: Element | null, label: string, act: () => unknown): HTMLElement | null {
+  if (!place || place.querySelector(`:scope > .${BUTTON}`)) return null;
+  const button = document.createElement("button");
+  button.className = BUTTON;
+  button.textContent = label;
+  button.addEventListener("click", (event) => {
+    event.preventDefault(); // inside a <summary>, the click would also fold it
+    act();
+  });
+  return place.appendChild(button);
+}
+
+function cellIndex(panel: NotebookPanel, inside: Element): number {
+  return panel.content.widgets.findIndex((cell) => cell.node.contains(inside));
+}
+
+function insertBelow(panel: NotebookPanel, inside: Element, source: string): void {
+  const index = cellIndex(panel, inside) + 1;
+  insert(panel.context.model, index, source);
+  panel.content.activeCellIndex = index;
+  panel.content.deselectAll();
+}
+
+function addInsert(panel: NotebookPanel, card: Element): void {
+  addButton(card.querySelector(".dline-actions"), "Insert as cell", () =>
+    insertBelow(panel, card, card.querySelector(".dline-code")?.textContent?.replace(/^\n+|\n+$/g, "") ?? ""),
+  );
+}
+
+function addRestore(panel: NotebookPanel, link: Link, mark: Element): void {
+  addButton(mark, "Restore", async () => {
+    const conversation = /dline-conversation-(\S+)/.exec(mark.className)?.[1] ?? "";
+    const checkpoint = Number(/dline-checkpoint-(\d+)/.exec(mark.className)?.[1] ?? 0);
+    const cell = panel.content.widgets[cellIndex(panel, mark)]?.model.id ?? "";
+    const choice = await showDialog({
+      title: `Compaction checkpoint ${checkpoint}`,
+      body: "The conversation returns to before this compaction. Files and variables stay as they are.",
+      buttons: [Dialog.cancelButton(), Dialog.okButton({ label: "Restore Task Only" })],
+    });
+    if (!choice.button.accept) return;
+    const answer = await link.ask({ type: "restore", conversation, checkpoint, cell });
+    if ("text" in answer) Notification.success(answer.text, NOTICE);
+    else Notification.error(answer.error, NOTICE);
+  });
+}
+
+function addFix(panel: NotebookPanel, output: Element): void {
+  const shown = output.querySelector(
+    ":scope > [data-mime-type='application/vnd.jupyter.stderr'], :scope > [data-mime-type$='jupyter.error']",
+  );
+  const cell = shown && panel.content.widgets[cellIndex(panel, output)];
+  if (!(cell instanceof CodeCell)) return;
+  const index = cell.outputArea.widgets.findIndex((widget) => widget.node === output);
+  const error = index < 0 ? null : cell.model.outputs.get(index)?.toJSON();
+  if (!error || !isError(error) || error.ename === "KeyboardInterrupt") return;
+  if (isPrompt(cell.model.sharedModel.getSource())) return;
+  const button = addButton(shown, "Fix with Dline", () => {
+    const raised = `${error.ename}: ${error.evalue}`.slice(0, ERROR_CHARACTERS);
+    const source = cell.model.sharedModel.getSource();
+    const task = "The cell above failed. Find the cause and fix that cell.";
+    insertBelow(panel, output, `%%dline\n${task}\n\n${raised}\n\nCell ${cell.model.id}:\n${source}`);
+    return NotebookActions.run(panel.content, panel.sessionContext);
+  });
+  button?.classList.add("dline-fix");
+}

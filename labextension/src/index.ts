@@ -1,0 +1,88 @@
+/** Dline in JupyterLab and Notebook 7. This side displays and relays; the kernel decides. */
+
+import type { JupyterFrontEnd, JupyterFrontEndPlugin } from "@jupyterlab/application";
+import { EditorExtensionRegistry, IEditorExtensionRegistry } from "@jupyterlab/codemirror";
+import { INotebookTracker, type NotebookPanel } from "@jupyterlab/notebook";
+import { IStatusBar } from "@jupyterlab/statusbar";
+import { addButtons } from "./buttons";
+import { Link } from "./link";
+import { Meter } from "./meter";
+import { prose } from "./prose";
+import { showStaticForms } from "./reopening";
+
+const UNFOLD = "dline:toggle-details";
+
+/** By document, because several views of one notebook share its kernel connection. */
+const links = new WeakMap<NotebookPanel["context"], Link>();
+
+function linkOf({ context }: NotebookPanel): Link {
+  let link = links.get(context);
+  if (!link) {
+    link = new Link(context);
+    links.set(context, link);
+    void showStaticForms(context);
+  }
+  return link;
+}
+
+function addMeter(app: JupyterFrontEnd, notebooks: INotebookTracker, statusBar: IStatusBar | null): void {
+  if (!statusBar) {
+    // Notebook 7 has no status bar.
+    notebooks.widgetAdded.connect((_, panel) => {
+      const meter = new Meter();
+      meter.follow(linkOf(panel));
+      if (!panel.toolbar.insertAfter("spacer", "dline", meter)) panel.toolbar.addItem("dline", meter);
+    });
+    return;
+  }
+  const meter = new Meter();
+  statusBar.registerStatusItem("dline-jupyter:meter", { item: meter, align: "right", rank: 1_000 });
+  const follow = () => {
+    const panel = notebooks.currentWidget;
+    meter.follow(panel && panel === app.shell.currentWidget ? linkOf(panel) : null);
+  };
+  notebooks.currentChanged.connect(follow);
+  app.shell.currentChanged?.connect(follow);
+}
+
+function addUnfolding(app: JupyterFrontEnd, notebooks: INotebookTracker): void {
+  // Cells that are scrolled out of view may be out of the page, so each is asked for its own.
+  const details = () =>
+    (notebooks.currentWidget?.content.widgets ?? []).flatMap((cell) => [
+      ...cell.node.querySelectorAll<HTMLDetailsElement>("details.dline-details"),
+    ]);
+  app.commands.addCommand(UNFOLD, {
+    label: "Unfold or Fold Dline's Summaries and Details",
+    describedBy: { args: { type: "object", properties: {} } },
+    execute: () => {
+      const all = details();
+      const open = all.some((one) => !one.open);
+      for (const one of all) one.open = open;
+    },
+  });
+  app.commands.addKeyBinding({ command: UNFOLD, keys: ["Ctrl O"], selector: ".jp-Notebook:has(.dline)" });
+}
+
+const plugin: JupyterFrontEndPlugin<void> = {
+  id: "dline-jupyter:plugin",
+  description: "Dline's meter, buttons and access to cells.",
+  autoStart: true,
+  requires: [INotebookTracker, IEditorExtensionRegistry],
+  optional: [IStatusBar],
+  activate: (
+    app: JupyterFrontEnd,
+    notebooks: INotebookTracker,
+    editors: IEditorExtensionRegistry,
+    statusBar: IStatusBar | null,
+  ) => {
+    notebooks.widgetAdded.connect((_, panel) => addButtons(panel, linkOf(panel)));
+    addMeter(app, notebooks, statusBar);
+    addUnfolding(app, notebooks);
+    editors.addExtension({
+      name: "dline-jupyter:prose",
+      factory: ({ inline }) => (inline ? EditorExtensionRegistry.createImmutableExtension(prose) : null),
+    });
+  },
+};
+
+export default plugin;
