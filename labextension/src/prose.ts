@@ -3,9 +3,9 @@
 import { type Extension, type Range, StateField, type Text } from "@codemirror/state";
 import { Decoration, type DecorationSet, EditorView } from "@codemirror/view";
 
-/** At the start of a cell, these take the whole of it. */
-const CELL_PROMPT = /^\s*(%%?dline|\/[a-z]+)(?=\s|$)/;
-const LINE_PROMPT = /^\s*(%dline)(?=\s|$)/;
+/** `%dline` takes its line. `%%dline` takes the rest of the cell, and so does a command that starts it. */
+const OPENING = /^\s*(%%?dline|\/[a-z]+)(?=\s|$)/;
+const LATER = /^\s*(%%?dline)(?=\s|$)/;
 const MENTION = /(?<!\S)@[\p{L}\p{N}_./-]*[\p{L}\p{N}_]/gu;
 
 const PROSE = Decoration.line({ class: "dline-prose" });
@@ -13,7 +13,7 @@ const MAGIC = Decoration.mark({ class: "dline-prose-magic" });
 const NAME = Decoration.mark({ class: "dline-prose-mention" });
 
 export function isPrompt(source: string): boolean {
-  return CELL_PROMPT.test(source) || source.split("\n").some((line) => LINE_PROMPT.test(line));
+  return OPENING.test(source) || source.split("\n").some((line) => LATER.test(line));
 }
 
 function decorations(text: Text): DecorationSet {
@@ -22,8 +22,8 @@ function decorations(text: Text): DecorationSet {
   let whole = false;
   let at = 0;
   for (const line of text.iterLines()) {
-    const magic: RegExpExecArray | null = whole ? null : (started ? LINE_PROMPT : CELL_PROMPT).exec(line);
-    whole ||= !started && magic !== null;
+    const magic: RegExpExecArray | null = whole ? null : (started ? LATER : OPENING).exec(line);
+    whole ||= magic !== null && magic[1] !== "%dline";
     started ||= line.trim() !== "";
     if (magic) ranges.push(MAGIC.range(at, at + magic[0].length));
     if (magic || whole) {
