@@ -55,7 +55,9 @@ def tool(function: Function) -> Function:
 
 def on(event_type: type[Event] | str) -> Callable[[Function], Function]:
     """Register a hook for one type of event, given as its class or its name: `@on(CallFinished)`."""
-    kinds = {kind.__name__: kind for kind in (Event, *Event.__subclasses__())}
+    kinds: dict[str, type[Event]] = {"Event": Event} | {
+        kind.__name__: kind for kind in Event.__subclasses__()
+    }
     name = event_type if isinstance(event_type, str) else getattr(event_type, "__name__", "")
     if name not in kinds:
         raise SettingError(f"on() takes a type of event, as in @on(CallFinished). {nearest(name, kinds)}")

@@ -53,8 +53,8 @@ class Conversation:
     def return_to(self, head: int) -> None:
         """Undo a piece of work that failed. The entries that it made stay, as a branch."""
         self.reload()
-        self.visit(head)
-        self.move(head)
+        self.visit(head if head in self.tree.nodes else ROOT)
+        self.move(self.head)
 
     def turns(self) -> list[Turn]:
         return record.turns(self.path)

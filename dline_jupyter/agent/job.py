@@ -15,6 +15,7 @@ from dline_jupyter.archive import calibrations
 from dline_jupyter.archive.entries import ROOT, Setup
 from dline_jupyter.cancel import Cancel
 from dline_jupyter.context import tokens
+from dline_jupyter.context.allowance import Allowance
 from dline_jupyter.context.budget import Budget, Policy, divide
 from dline_jupyter.context.economy import Rates, break_even
 from dline_jupyter.events import Listener
@@ -82,6 +83,10 @@ class Job:
         policy = policy or policy_of(self.settings)
         pays = break_even(self.conversation.context, self._rates) if policy.rule == "economy" else math.inf
         return divide(self.model.provider.limits.window, policy, pays)
+
+    def allowance(self, calls: int) -> Allowance:
+        budget, context = self.budget(), self.conversation.context
+        return Allowance(budget.window - context.used if budget else None, calls, context.meter.cautious)
 
     def request(self, max_output_tokens: int) -> Request:
         context = self.conversation.context

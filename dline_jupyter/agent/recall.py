@@ -30,13 +30,13 @@ class Arguments(msgspec.Struct):
 def _prepare(arguments: Arguments, scope: Scope) -> Action:
     job = job_of(scope)
 
-    def fetch() -> Outcome:
+    def by_id() -> Outcome:
         share = scope.share()
-        room = share and int(share / job.conversation.context.meter.cautious) - PAGE_FRAME_TOKENS
-        return _fetch(job.conversation, arguments.id.strip(), max(0, arguments.offset), room)
+        room = share and share - PAGE_FRAME_TOKENS
+        return fetch(job.conversation, arguments.id.strip(), max(0, arguments.offset), room)
 
     if arguments.id.strip():
-        return Action("free", arguments.id, fetch)
+        return Action("free", arguments.id, by_id)
     if arguments.query.strip():
         return Action("free", arguments.query, lambda: _search(job.conversation, arguments.query))
     raise ToolError("Give a query to search for, or the id of a message, such as m12.")
@@ -56,7 +56,7 @@ def _text(node: Node, stored: Outcome | None) -> str:
     return ""
 
 
-def _fetch(conversation: Conversation, id: str, offset: int, room: int | None) -> Outcome:
+def fetch(conversation: Conversation, id: str, offset: int, room: int | None) -> Outcome:
     """The message exactly, or as much of it from `offset` as fits, so that none of it is cut."""
     number = id.lower().removeprefix("m")
     node = conversation.tree.nodes.get(int(number)) if number.isdecimal() else None

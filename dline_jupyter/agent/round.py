@@ -15,7 +15,6 @@ from dline_jupyter.agent.job import Job, JobScope
 from dline_jupyter.agent.prompts import HELD, UNFINISHED
 from dline_jupyter.archive.entries import Result
 from dline_jupyter.context import tokens
-from dline_jupyter.context.allowance import Allowance
 from dline_jupyter.errors import ApprovalUnavailable, ArchiveError, Stopped
 from dline_jupyter.events import CallFinished, CallOutput, CallStarted, TodoChanged
 from dline_jupyter.host import Question
@@ -43,13 +42,13 @@ def digest(outcome: Outcome) -> str:
 
 
 def shaped(job: Job, call: Call, outcome: Outcome, share: int | None) -> Message:
-    tool, ratio = job.tools.get(call.name), job.conversation.context.meter.cautious
+    tool = job.tools.get(call.name)
     return shape(
         call,
         outcome,
         previewed=not tool or tool.previewed,
         outputs=job.outputs,
-        tokens=None if share is None else int(share / ratio),
+        tokens=share,
         images=job.model.provider.limits.images,
     )
 
@@ -73,9 +72,7 @@ class Round:
         self._started: list[Call] = []
         budget = job.budget()
         self._floor = budget.floor if budget else 0
-        self._allowance = Allowance(
-            budget.window - job.conversation.context.used if budget else None, len(calls)
-        )
+        self._allowance = job.allowance(len(calls))
 
     @property
     def held(self) -> list[Finished]:
@@ -83,8 +80,7 @@ class Round:
 
     @property
     def exhausted(self) -> bool:
-        left = self._allowance.left
-        return bool(self.held) or (left is not None and left < self._floor)
+        return bool(self.held) or not self._allowance.leaves(self._floor)
 
     def run(self, after_each_batch: Callable[[], None] = lambda: None) -> None:
         try:
@@ -132,7 +128,8 @@ class Round:
         for ordered, calls in itertools.groupby(
             self._calls, lambda c: c.name in tools and tools[c.name].ordered
         ):
-            yield from ([call] for call in calls) if ordered else [list(calls)]
+            batch = list(calls)
+            yield from ([call] for call in batch) if ordered else [batch]
 
     def _approve(self, call: Call) -> Action | None:
         """The call's action, or None if it was settled without running."""
@@ -193,17 +190,16 @@ class Round:
 
     def _finish(self, call: Call, outcome: Outcome, *, denied: bool = False) -> None:
         job, allowance = self._job, self._allowance
-        ratio = job.conversation.context.meter.cautious
         outcome = kept(outcome)
         message = shaped(job, call, outcome, allowance.share())
         size = tokens.of_message(message)
         # A subagent's answer can't be had again cheaply, so it waits rather than take the last of the room.
-        needed = self._floor + (round(size * ratio) if isinstance(outcome, Report) else 0)
-        held = allowance.left is not None and allowance.left < needed and len(whole(outcome)) > len(HELD)
+        taking = size if isinstance(outcome, Report) else 0
+        held = not allowance.leaves(self._floor, taking) and len(whole(outcome)) > len(HELD)
         if held:
             message = replace(message, text=HELD, images=())
             size = tokens.of_message(message)
-        allowance.take(round(size * ratio))
+        allowance.take(size)
         result = Result(
             message,
             size,

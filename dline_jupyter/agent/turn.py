@@ -59,8 +59,9 @@ def check_binding(job: Job) -> None:
             first = next(native)
             number = next(point.number for point in conversation.checkpoints() if point.entry == first)
             raise SettingError(
-                f"This conversation was compacted by {item.message.opaque.origin}, and no other model can read "
-                f"that. Switch back with /model, or branch from before the compaction with /restore {number}."
+                f"This conversation was compacted by {item.message.opaque.origin}, and no other model can "
+                "read that. Switch back with /model, or branch from before the compaction with "
+                f"/restore {number}."
             )
 
 
@@ -140,8 +141,8 @@ class Turn:
         meter = conversation.context.meter
         if budget and (needed := meter.setup + round(size * meter.ratio)) > budget.window - budget.floor:
             raise LimitReached(
-                f"With the system prompt and tools, this prompt takes about {needed:,} tokens, which leaves no "
-                f"room in a window of {budget.window:,}. {TOO_LONG}"
+                f"With the system prompt and tools, this prompt takes about {needed:,} tokens, which leaves "
+                f"no room in a window of {budget.window:,}. {TOO_LONG}"
             )
         return Prompt(message, size, self._prompt, awareness.KERNEL, told, placement.cue)
 

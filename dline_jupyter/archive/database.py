@@ -114,7 +114,7 @@ class Database:
             )
         if code == sqlite3.SQLITE_CONSTRAINT:
             return ArchiveError(
-                "This conversation was deleted from another kernel. Run /clear to start anew."
+                "This conversation was deleted from another kernel. The next prompt starts anew."
             )
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
             return self.damaged(error)

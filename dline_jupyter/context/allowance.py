@@ -4,19 +4,26 @@ ROUND_SHARE = 0.8
 
 
 class Allowance:
-    """Calls that have not returned hold equal shares of what the others left."""
+    """Calls that have not returned hold equal shares of what the others left.
 
-    def __init__(self, left: int | None, calls: int) -> None:
-        self.left = left  # in the window; None while that is unknown
-        self._pool = int(max(0, left or 0) * ROUND_SHARE)
-        self._waiting = calls
+    `left` is in the model's tokens, and None while the window is unknown. Shares and results are in
+    counted tokens, each worth `ratio` of the model's.
+    """
+
+    def __init__(self, left: int | None, calls: int, ratio: float = 1.0) -> None:
+        self._left, self._waiting, self._ratio = left, calls, ratio
+        self._taken = 0
 
     def share(self) -> int | None:
-        return None if self.left is None else max(0, self._pool) // max(1, self._waiting)
+        if self._left is None:
+            return None
+        return max(0, int(self._left * ROUND_SHARE / self._ratio) - self._taken) // max(1, self._waiting)
 
     def take(self, tokens: int) -> None:
         """A call has returned this much."""
         self._waiting -= 1
-        self._pool -= tokens
-        if self.left is not None:
-            self.left -= tokens
+        self._taken += tokens
+
+    def leaves(self, floor: int, taking: int = 0) -> bool:
+        """Whether the window keeps `floor` free, even with `taking` more."""
+        return self._left is None or self._left - (self._taken + taking) * self._ratio >= floor

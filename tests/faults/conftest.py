@@ -1,0 +1,3 @@
+from tests.sessions import desk, start
+
+__all__ = ["desk", "start"]

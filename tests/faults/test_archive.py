@@ -1,0 +1,92 @@
+"""An archive that is full, read-only, damaged or newer gives a clear message, and is never overwritten."""
+
+import sqlite3
+import stat
+from contextlib import closing
+
+import pytest
+
+from dline_jupyter.archive.database import FORMAT_VERSION
+from dline_jupyter.errors import ArchiveError
+from tests.scripted import call
+from tests.sessions import offer, prose
+
+
+def alter(home, sql):
+    with closing(sqlite3.connect(home / "archive.db")) as connection:
+        connection.executescript(sql)
+
+
+def scramble(home, start):
+    data = (home / "archive.db").read_bytes()
+    (home / "archive.db").write_bytes(data[:start] + b"\xa5" * (len(data) - start))
+
+
+DAMAGE = {
+    "newer": (lambda home: alter(home, f"PRAGMA user_version = {FORMAT_VERSION + 1}"), "newer Dline"),
+    "not a database": (lambda home: scramble(home, 0), "can't be read"),
+    "pages overwritten": (lambda home: scramble(home, 8_192), "can't be read"),
+    "another program's": (lambda home: alter(home, "PRAGMA application_id = 7"), "another program"),
+    "entry garbled": (
+        lambda home: alter(home, "UPDATE entries SET entry = x'7b' WHERE id = 2"),
+        "can't be read",
+    ),
+    "entry missing": (lambda home: alter(home, "DELETE FROM entries WHERE id = 2"), "entry is missing"),
+}
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_unreadable_archive_is_named_and_left_alone(kind, desk, start, home):
+    id = desk.ask("Hello").conversation
+    desk.session.close()
+    damage, message = DAMAGE[kind]
+    damage(home)
+    before = (home / "archive.db").read_bytes()
+    with pytest.raises(ArchiveError, match=message):
+        start().session.resume(id)
+    assert (home / "archive.db").read_bytes() == before
+
+
+@pytest.mark.parametrize("pragma", ["max_page_count = 1", "query_only = ON"], ids=["full", "read-only"])
+@pytest.mark.parametrize("moment", ["prompt", "result"])
+def test_failed_write_loses_nothing_and_work_goes_on_once_it_is_mended(pragma, moment, provider, desk, start):
+    database = desk.session.database
+    desk.ask("One")
+
+    def break_disk(*_):
+        database.query(f"PRAGMA {pragma}")
+        return prose(9_000)
+
+    offer("dump", break_disk)
+    provider.script(call("dump")) if moment == "result" else break_disk()
+    with pytest.raises(ArchiveError, match=r"Can't write the archive.*DLINE_HOME"):
+        desk.ask(prose(9_000))
+    database.close()
+    desk.ask("Three")
+    again = start()
+    again.session.resume(desk.conversation.id)
+    assert (again.prompts[0], again.prompts[-1]) == ("One", "Three") and again.prompts == desk.prompts
+    assert not provider.refusals
+
+
+def test_folder_that_cannot_be_made_is_named(provider, start, monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("DLINE_HOME", str(tmp_path / "file" / "home"))
+    with pytest.raises(ArchiveError, match="DLINE_HOME"):
+        start().ask("Hello")
+    assert not provider.requests
+
+
+def test_conversation_deleted_by_another_kernel_is_not_half_written(desk, start):
+    id = desk.ask("One").conversation
+    start().session.delete(id)
+    with pytest.raises(ArchiveError, match="deleted from another kernel"):
+        desk.ask("Two")
+    desk.ask("Three")
+    assert desk.prompts == ["Three"]
+
+
+def test_archive_is_private_and_versioned(desk, home):
+    desk.ask("Hello")
+    assert stat.S_IMODE((home / "archive.db").stat().st_mode) == 0o600
+    assert desk.session.database.query("PRAGMA user_version") == [(1,)]
