@@ -59,8 +59,8 @@ class Ledger:
     def of_conversation(self, conversation: str) -> list[Total]:
         return self._totals("account = 'conversation' AND name = ?", conversation)
 
-    def by_day(self) -> list[Total]:
-        return self._totals("account = 'day'")
+    def by_day(self, since: date | None = None) -> list[Total]:
+        return self._totals("account = 'day' AND name >= ?", since.isoformat() if since else "")
 
     def wall_seconds(self, conversation: str) -> float:
         rows = self._database.query("SELECT ended - began FROM spans WHERE conversation = ?", (conversation,))

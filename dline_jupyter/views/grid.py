@@ -1,0 +1,83 @@
+"""`/context`: what fills the window, the largest messages, and the size of each request so far."""
+
+from dline_jupyter.agent.session import Session
+from dline_jupyter.context.reading import Weight
+from dline_jupyter.views import blocks, figures, plots, style
+from dline_jupyter.views.blocks import Block
+from dline_jupyter.views.cells import caution, cells
+from dline_jupyter.views.html import Html, join, tag
+from dline_jupyter.views.panel import Panel
+from dline_jupyter.views.surface import Action
+from dline_jupyter.views.view import Static
+
+TITLE = "Context Usage"
+LARGEST_MESSAGES = 5
+TEXT_EXCERPT_CHARACTERS = 50
+JSON_FIELDS = ("window", "trigger", "used", "system", "tools", "messages", "reserved", "free")
+
+
+class Grid(Panel):
+    """A picture of one moment, so that two of them in a notebook can be compared."""
+
+    follows_settings = False
+
+    def __init__(self, session: Session) -> None:
+        self._model, self._body = _survey(session)
+        super().__init__(session)
+
+    def content(self, *, live: bool) -> Block:
+        return _card(self._model, self._body, style.button("Refresh", "refresh") if live else None)
+
+    def respond(self, action: Action) -> None:
+        self._model, self._body = _survey(self.session)
+
+
+def grid(session: Session) -> Grid:
+    return Grid(session)
+
+
+def static(session: Session) -> Static:
+    return blocks.static(_card(*_survey(session)), session.settings.theme)
+
+
+def context_json(session: Session) -> dict[str, int | None]:
+    reading = session.reading()
+    return {name: getattr(reading, name) for name in JSON_FIELDS}
+
+
+def _card(model: str, body: Block, button: Html | None = None) -> Block:
+    return blocks.titled(TITLE, Block(join(style.muted(model), button), model), body)
+
+
+def _survey(session: Session) -> tuple[str, Block]:
+    reading, largest, samples = session.reading(), session.largest(LARGEST_MESSAGES), session.samples()
+    timeline = plots.timeline(samples, reading.trigger) if len(samples) > 1 else None
+    below = blocks.columns(
+        blocks.section("Largest messages", _weights(largest)) if largest else None,
+        blocks.section("Context size per request", timeline) if timeline else None,
+    )
+    return reading.model, blocks.stack(cells(reading), caution(reading), below)
+
+
+def _weights(weights: list[Weight]) -> Block:
+    html = (
+        tag(
+            "div",
+            tag(
+                "div",
+                tag("span", weight.label, style=blocks.ELLIPSIS + "flex:none;max-width:35%;"),
+                tag("span", weight.excerpt, style=blocks.ELLIPSIS + style.MUTED + "flex:1;"),
+                tag("span", figures.tokens(weight.tokens), style=style.STRONG),
+                style=style.ROW + style.SMALL + "margin-bottom:2px;",
+            ),
+            style.bar(weight.tokens / max(weights[0].tokens, 1)),
+            title=f"{weight.id}: {weight.excerpt}",
+            style="padding:4px 0 5px 0;",
+        )
+        for weight in weights
+    )
+    rows = [
+        (figures.tokens(weight.tokens), weight.label, weight.id, weight.excerpt[:TEXT_EXCERPT_CHARACTERS])
+        for weight in weights
+    ]
+    return Block(join(html), blocks.aligned(rows))

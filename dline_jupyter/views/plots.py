@@ -1,0 +1,155 @@
+"""Small matplotlib plots. They are grey on transparent, so one image suits light and dark pages."""
+
+import base64
+import io
+import re
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, timedelta
+from typing import TYPE_CHECKING, Any
+
+from dline_jupyter.context.reading import Sample
+from dline_jupyter.views import figures, style
+from dline_jupyter.views.blocks import Block
+from dline_jupyter.views.html import tag
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+WIDTH_POINTS, HEIGHT_POINTS = 420, 150
+MAX_WIDTH_PIXELS = 500
+MAX_PLOTTED_SAMPLES = 400
+MAX_BARS = 6
+MAX_NAME_CHARACTERS = 52
+DATE_TICKS = 5
+RULE_COLOUR = style.GREY + "40"
+MARKS = {"compaction": ("v", style.VIOLET), "clearing": ("o", style.TEAL), "trim": ("X", style.RED)}
+MARK_GLYPHS = {"compaction": "▼", "clearing": "●", "trim": "✖"}
+LOOK: dict[str, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "dline",
+    "font.size": 11,
+    "text.parse_math": False,
+    "text.color": style.GREY,
+    "xtick.color": style.GREY,
+    "ytick.color": style.GREY,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "xtick.major.pad": 6,
+    "ytick.major.pad": 6,
+    "figure.facecolor": "none",
+}
+
+Format = Callable[[float], str]
+
+
+def timeline(samples: Sequence[Sample], trigger: int | None) -> Block:
+    """The size of each request, with the edits that came before it."""
+    sizes = [sample.tokens for sample in samples]
+    edits = {kind: [i for i, sample in enumerate(samples) if sample.after == kind] for kind in MARKS}
+    # A trigger far above would flatten the line.
+    shown = trigger if trigger and trigger <= 4 * max(sizes) else 0
+
+    def draw(axes: "Axes") -> None:
+        kept = _outline(sizes)
+        line = [i + 1 for i in kept], [sizes[i] for i in kept]
+        axes.fill_between(*line, color=style.BLUE, alpha=0.12, linewidth=0)
+        axes.plot(*line, color=style.BLUE, linewidth=1.6)
+        for kind, (marker, colour) in MARKS.items():
+            if at := edits[kind]:
+                axes.plot([i + 1 for i in at], [sizes[i] for i in at], marker, color=colour, clip_on=False)
+        if shown:
+            axes.axhline(shown, color=style.AMBER, linewidth=1.2, linestyle=(0, (4, 3)))
+        axes.set_xlim(1, len(sizes))
+        axes.locator_params("x", integer=True, nbins=5)
+        _scale(axes, max(shown, *sizes), lambda size: figures.tokens(round(size)), integer=True)
+
+    keys = [
+        (MARK_GLYPHS[kind], MARKS[kind][1], figures.counted(len(at), kind))
+        for kind, at in edits.items()
+        if at
+    ]
+    text = ", ".join([figures.counted(len(sizes), "request"), *(label for _, _, label in keys)])
+    text += f". The largest had {figures.tokens(max(sizes))} tokens."
+    keys += [("╍", style.AMBER, f"trigger at {figures.tokens(shown)}")] if shown else []
+    legend = (
+        tag("span", style.coloured(colour, glyph), " ", style.muted(label)) for glyph, colour, label in keys
+    )
+    html = tag("div", legend, style=f"display:flex;flex-wrap:wrap;gap:0 14px;{style.SMALL}")
+    return Block(_image(draw, text).html + html, text)
+
+
+def by_day(amounts: Mapping[date, float], first: date, last: date, written: Format, title: str) -> Block:
+    length = (last - first).days + 1
+
+    def draw(axes: "Axes") -> None:
+        width = min(24, max(0.8, 0.72 * WIDTH_POINTS * axes.get_position().width / length))
+        days = [(day - first).days for day in amounts]
+        axes.vlines(days, 0, list(amounts.values()), color=style.BLUE, linewidth=width)
+        axes.set_xlim(-0.6, length - 0.4)
+        ticks = range(length - 1, -1, -max(1, -(-length // DATE_TICKS)))
+        dates = (first + timedelta(tick) for tick in ticks)
+        axes.set_xticks(ticks, [f"{day:%b %Y}" if length > 200 else f"{day:%b} {day.day}" for day in dates])
+        _scale(axes, max(amounts.values()), written)
+
+    return _image(draw, title)
+
+
+def by_model(amounts: Mapping[str, float], written: Format, title: str) -> Block:
+    ranked = sorted(amounts.items(), key=lambda item: -item[1])
+    if len(ranked) > MAX_BARS:
+        rest = ranked[MAX_BARS - 1 :]
+        ranked = [*ranked[: MAX_BARS - 1], (f"{len(rest)} others", sum(amount for _, amount in rest))]
+
+    def draw(axes: "Axes") -> None:
+        axes.set_position((0, 0, 1, 1))
+        axes.set(xlim=(0, ranked[0][1]), ylim=(max(len(ranked), 4), 0), xticks=[], yticks=[])
+        axes.barh(
+            [row + 0.72 for row in range(len(ranked))],
+            [amount for _, amount in ranked],
+            0.2,
+            color=style.BLUE,
+        )
+        for row, (name, amount) in enumerate(ranked):
+            axes.text(0, row + 0.5, _drawable(name))
+            axes.text(ranked[0][1], row + 0.5, written(amount), horizontalalignment="right")
+
+    return _image(draw, title)
+
+
+def _outline(sizes: Sequence[int]) -> list[int]:
+    """The indexes that keep a long line's shape: its ends, and the highest and lowest of each stretch."""
+    step = -(-2 * len(sizes) // MAX_PLOTTED_SAMPLES)
+    stretches = (range(start, min(start + step, len(sizes))) for start in range(0, len(sizes), step))
+    peaks = {pick(stretch, key=sizes.__getitem__) for stretch in stretches for pick in (min, max)}
+    return sorted({0, len(sizes) - 1, *peaks})
+
+
+def _scale(axes: "Axes", highest: float, written: Format, *, integer: bool = False) -> None:
+    axes.set_ylim(0, 1.08 * highest or 1)
+    axes.locator_params("y", nbins=4, steps=[1, 2, 5, 10], integer=integer)
+    axes.yaxis.set_major_formatter(lambda value, _: written(value))
+    axes.grid(axis="y", color=RULE_COLOUR, linewidth=0.8)
+    axes.set_axisbelow(True)
+
+
+def _drawable(name: str) -> str:
+    """matplotlib warns of each character that its font lacks. The table beside the plot has the true name."""
+    name = re.sub("[^ -~\xa1-\u017f]", "?", name)
+    return name if len(name) <= MAX_NAME_CHARACTERS else f"…{name[1 - MAX_NAME_CHARACTERS :]}"
+
+
+def _image(draw: Callable[["Axes"], None], description: str) -> Block:
+    import matplotlib
+    from matplotlib.backends.backend_svg import FigureCanvasSVG
+    from matplotlib.figure import Figure
+
+    # The user's own style must neither reach this plot nor be changed by it.
+    look: Any = {name: value for name, value in dict.items(matplotlib.rcParamsDefault) if name != "backend"}
+    with matplotlib.rc_context(look | LOOK):
+        figure = Figure((WIDTH_POINTS / 72, HEIGHT_POINTS / 72))
+        draw(figure.add_axes((0.125, 0.15, 0.815, 0.81), frameon=False))
+        FigureCanvasSVG(figure).print_figure(drawing := io.StringIO(), format="svg", metadata={"Date": None})
+    svg = re.sub("(<svg[^>]*>)", rf"\1<style>text{{{style.SANS[:-1]}!important}}</style>", drawing.getvalue())
+    source = "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+    shape = f"display:block;margin:0;width:100%;max-width:{MAX_WIDTH_PIXELS}px;"
+    return Block(tag("img", src=source, alt=description, style=shape))
