@@ -3,7 +3,8 @@
 import difflib
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -95,7 +96,19 @@ class Dline(Configurable):
 
     def _load_config(self, cfg: Config, *args: Any, **kwargs: Any) -> None:
         # `%config` and IPython's profile arrive here. Taken together, they can be checked together.
-        self.change(dict(self._find_my_config(cfg)))
+        if values := dict(self._find_my_config(cfg)):
+            with suppress(SettingError):  # these values may be the cure
+                self.refresh()
+            self.change(values)
+
+    def update_config(self, config: Config) -> None:
+        try:
+            self._load_config(config)
+        except SettingError:
+            # `%config` also merges into the shell's config, where a wrong value would stop a reload.
+            for name in config.pop("Dline", {}).copy():
+                self.config.get("Dline", {}).pop(name, None)
+            raise
 
     def change(self, values: Mapping[str, object]) -> list[str]:
         """Set all of these values, typed or as text, or none. Returns the names that were set."""
@@ -103,6 +116,17 @@ class Dline(Configurable):
         self._apply(checked)
         self._chosen.update(checked)
         return list(checked)
+
+    @contextmanager
+    def tentatively(self) -> Iterator[None]:
+        """Undo the block's changes if it fails."""
+        before = {name: getattr(self, name) for name in NAMES}, set(self._chosen), self.rule
+        try:
+            yield
+        except SettingError:
+            self._apply(before[0])
+            self._chosen, self.rule = before[1:]
+            raise
 
     def refresh(self) -> None:
         """Read the file and the environment again, for whatever was not chosen in this kernel."""
@@ -112,10 +136,17 @@ class Dline(Configurable):
         values = DEFAULTS | self.file.settings
         given = {name: os.environ.get(f"DLINE_{name.upper()}", "").strip() for name in NAMES}
         try:
-            values |= checked_layer({name: text for name, text in given.items() if text})
+            values |= checked_layer(
+                {name: text for name, text in given.items() if text and name not in self._chosen}
+            )
         except SettingError as error:
             raise SettingError(f"{error} Check the DLINE_ variables in the environment.") from None
         self._apply({name: value for name, value in values.items() if name not in self._chosen})
+
+    def unsaved(self) -> list[str]:
+        """The settings chosen in this kernel that a new one would not get from the file."""
+        saved = DEFAULTS | self.file.settings
+        return [name for name in NAMES if name in self._chosen and getattr(self, name) != saved[name]]
 
     def save(self, names: Iterable[str]) -> None:
         """Write the current values of these settings to `config.toml`."""
@@ -160,11 +191,16 @@ def checked_layer(values: Mapping[str, object]) -> dict[str, Any]:
     return checked
 
 
-def _checked(name: str, value: object) -> object:
+def checked_name(name: str) -> str:
     if name not in TRAITS:
         if re.search("key|token$|secret", name.lower()):
             raise SettingError("A key is never a setting. Put it in the environment variable DLINE_API_KEY.")
         raise SettingError(f"There is no setting named {name}. {nearest(name, NAMES)}")
+    return name
+
+
+def _checked(name: str, value: object) -> object:
+    trait = TRAITS[checked_name(name)]
     if isinstance(value, bool):
         value = "on" if value else "off"
     if name == "status_line" and isinstance(value, list | tuple):
@@ -172,7 +208,6 @@ def _checked(name: str, value: object) -> object:
     if not isinstance(value, str | int | float | None):
         raise SettingError(f"{name} takes a single value, not a {type(value).__name__}.")
     text = "" if value is None else str(value).strip()
-    trait = TRAITS[name]
     if isinstance(trait, Enum):
         return _choice(name, text.lower(), tuple(trait.values or ()))
     if isinstance(trait, Bool):

@@ -1,0 +1,132 @@
+"""The commands that change settings."""
+
+import re
+from collections.abc import Iterable
+
+from dline_jupyter import folders
+from dline_jupyter.commands import showing
+from dline_jupyter.commands.arguments import Arguments, unquoted
+from dline_jupyter.commands.extension import Extension
+from dline_jupyter.errors import SettingError
+from dline_jupyter.settings import EFFORTS, NAMES, checked_name
+from dline_jupyter.views.view import View
+
+AUTOCOMPACT_FLAGS = {
+    "--point": "compression_point",
+    "--min-reserve": "min_reserve",
+    "--max-reserve": "max_reserve",
+    "--max-context": "max_context",
+}
+
+
+def config(extension: Extension, arguments: Arguments) -> View:
+    if not arguments.text:
+        if "--save" in arguments.flags:
+            return _report(extension, arguments, extension.settings.unsaved())
+        return showing.page(extension, "config")
+    values = _assignments(arguments)
+    if not values:
+        return _report(extension, arguments, [checked_name(_normal(arguments.text))])
+    if "editor_mode" in values:
+        return _editor_mode(extension, arguments, values)
+    return _report(extension, arguments, _change(extension, values))
+
+
+def autocompact(extension: Extension, arguments: Arguments) -> View:
+    values = {
+        name: arguments.flags[flag] for flag, name in AUTOCOMPACT_FLAGS.items() if flag in arguments.flags
+    }
+    if arguments.text:
+        values["autocompact"] = arguments.text
+    if not (values or arguments.flags):
+        from dline_jupyter.views.sliders import sliders
+
+        return sliders(extension.session)
+    names = _change(extension, values) or ["autocompact", *AUTOCOMPACT_FLAGS.values()]
+    reading, rule = extension.session.reading(), extension.settings.autocompact
+    if rule == "off":
+        text = "Auto-compact is off."
+    elif reading.trigger:
+        text = f"Auto-compact ({rule}) starts at {reading.trigger:,} of {reading.window:,} tokens."
+    else:
+        text = f"Auto-compact ({rule}) is on. Its trigger follows once the window is known."
+    return extension.say(text + _saved(extension, arguments, names))
+
+
+def model(extension: Extension, arguments: Arguments) -> View:
+    if len(arguments.text.split()) > 1 and arguments.text == unquoted(arguments.text):
+        raise arguments.error("Give one name, in quotes if it holds a space.")
+    values = {"model": unquoted(arguments.text)} if arguments.text else {}
+    if "--provider" in arguments.flags:
+        values["provider"] = arguments.flags["--provider"]
+    _change(extension, values)
+    endpoint, window = extension.session.endpoint(), extension.session.reading().window
+    text = "No model is chosen. Name one with /model NAME, or send a prompt to be offered one."
+    if endpoint:
+        text = f"Model: {endpoint.model} ({endpoint.provider}{f', {window:,} tokens' if window else ''})."
+    return extension.say(text + _saved(extension, arguments, ["provider", "model"]))
+
+
+def effort(extension: Extension, arguments: Arguments) -> View:
+    choices = f" The levels are {', '.join(EFFORTS)}."
+    if arguments.text:
+        extension.settings.change({"effort": arguments.text})
+        choices = ""
+    saved = _saved(extension, arguments, ["effort"])
+    return extension.say(f"Effort: {extension.settings.effort}.{choices}{saved}")
+
+
+def _normal(name: str) -> str:
+    return name.lower().replace("-", "_").removeprefix("dline.")
+
+
+def _assignments(arguments: Arguments) -> dict[str, str]:
+    """From `a=1 b = 2`, or from `a 1`."""
+    start, *parts = re.split(r"(?<!\S)([A-Za-z][\w.-]{0,63}) ?=", arguments.text)
+    if start and parts:
+        raise arguments.error("Write each setting as name=value.")
+    parts = parts or start.split(maxsplit=1)
+    return {
+        _normal(name): unquoted(value.strip()) for name, value in zip(parts[::2], parts[1::2], strict=False)
+    }
+
+
+def _change(extension: Extension, values: dict[str, str]) -> list[str]:
+    """Change settings, unless that would leave a choice of model that can't work."""
+    with extension.settings.tentatively():
+        names = extension.settings.change(values)
+        if values.keys() & {"provider", "model"}:
+            extension.session.endpoint()
+    return names
+
+
+def _editor_mode(extension: Extension, arguments: Arguments, values: dict[str, str]) -> View:
+    mode = values["editor_mode"].lower()
+    if not hasattr(extension.shell, "editing_mode"):
+        raise SettingError("This front end has its own editor settings. editor_mode is for terminal IPython.")
+    if len(values) > 1 or arguments.flags or mode not in ("vi", "emacs"):
+        raise SettingError(
+            "Set editor_mode on its own, to vi or emacs. "
+            "To keep it, set TerminalInteractiveShell.editing_mode in IPython's profile."
+        )
+    extension.shell.editing_mode = mode
+    return extension.say(f"editor_mode = {mode}.")
+
+
+def _report(extension: Extension, arguments: Arguments, names: list[str]) -> View:
+    if not names:
+        return extension.say("No setting was changed in this kernel, so there is nothing to save.")
+    values = {name: getattr(extension.settings, name) for name in NAMES if name in names}
+    text = ", ".join(f"{name} = {_shown(value)}" for name, value in values.items())
+    return extension.say(f"{text}.{_saved(extension, arguments, names)}")
+
+
+def _shown(value: object) -> object:
+    return ("on" if value else "off") if isinstance(value, bool) else '""' if value == "" else value
+
+
+def _saved(extension: Extension, arguments: Arguments, names: Iterable[str]) -> str:
+    if "--save" not in arguments.flags:
+        return ""
+    extension.settings.save(names)
+    return f" Saved to {folders.config_file()}."

@@ -1,0 +1,99 @@
+"""Tab completion for commands, their flags, settings, values and `@names`."""
+
+import glob
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from traitlets import Bool, Enum
+
+from dline_jupyter.commands import table
+from dline_jupyter.errors import DlineError
+from dline_jupyter.settings import NAMES, STATUS_ITEMS, TRAITS
+
+if TYPE_CHECKING:
+    from dline_jupyter.commands.extension import Extension
+
+MAX_PATHS = 200
+MAGIC_LINE = re.compile(rf"[ \t]*%(dline|{'|'.join(table.MAGICS)})[ \t]+(.*)")
+CELL_START = re.compile(r"^[ \t]*%%dline\s", re.MULTILINE)
+
+
+@contextmanager
+def installed(extension: "Extension") -> Iterator[None]:
+    from IPython.core.completer import SimpleCompletion, context_matcher
+
+    @context_matcher(identifier="dline", priority=100)
+    def matcher(context: Any) -> Any:
+        lines = context.full_text.split("\n")[: context.cursor_line]
+        text = _typed("\n".join([*lines, context.text_until_cursor]))
+        if text is None:
+            return {"completions": []}
+        fragment, choices = _choices(extension, text)
+        found = [
+            SimpleCompletion(choice, type="keyword") for choice in choices if choice.startswith(fragment)
+        ]
+        return {"completions": found, "matched_fragment": fragment, "suppress": True, "ordered": True}
+
+    extension.shell.Completer.custom_matchers.append(matcher)
+    try:
+        yield
+    finally:
+        extension.shell.Completer.custom_matchers.remove(matcher)
+
+
+def _typed(source: str) -> str | None:
+    """The prompt or command up to the cursor, or None in ordinary code."""
+    if match := CELL_START.search(source):
+        return source[match.end() :].lstrip()
+    if match := MAGIC_LINE.fullmatch(source.rpartition("\n")[2]):
+        return match[2] if match[1] == "dline" else f"/{match[1]} {match[2]}"
+    return source.lstrip() if source.lstrip().startswith("/") else None
+
+
+def _choices(extension: "Extension", text: str) -> tuple[str, Iterable[str]]:
+    """The fragment to replace, and what may take its place."""
+    *before, word = re.split(r"\s+", text)
+    if mention := re.search(r"(?<![A-Za-z0-9_@])@([\w./-]*)$", word):
+        return mention[1], [*sorted(extension.host.variables()), *_paths(mention[1])]
+    if not before:
+        return word, [f"/{name}" for name in sorted(table.BY_NAME)]
+    command = table.BY_NAME.get(before[0][1:]) if before[0].startswith("/") else None
+    if not command:
+        return word, ()
+    if word.startswith("-"):
+        return word, [flag.split()[0] for flag in command.flags]
+    if before[-1] == "--provider":
+        return word, _values(extension, "provider")
+    if command.name == "model":
+        return word, _values(extension, "model")
+    if command.name == "export":
+        return word, _paths(word)
+    if command.name == "config":
+        name, equals, value = word.partition("=")
+        if not equals:
+            return word, [f"{name}=" for name in NAMES]
+        return value.rpartition(",")[2], _values(extension, name)
+    return word, command.words
+
+
+def _values(extension: "Extension", name: str) -> Iterable[str]:
+    trait = TRAITS.get(name)
+    if isinstance(trait, Enum):
+        return filter(None, trait.values or ())
+    if isinstance(trait, Bool):
+        return "on", "off"
+    if name in ("provider", "model"):
+        from dline_jupyter.providers.connection import suggestions
+
+        with suppress(DlineError):
+            extension.settings.refresh()
+            return suggestions(extension.settings)[name == "model"]
+    return {"autocompact": table.BY_NAME["autocompact"].words, "status_line": STATUS_ITEMS}.get(name, ())
+
+
+def _paths(start: str) -> list[str]:
+    paths = sorted(glob.glob(f"{glob.escape(start)}*"))[:MAX_PATHS]  # noqa: PTH207 (keeps what was typed)
+    return [path + "/" * Path(path).is_dir() for path in paths]

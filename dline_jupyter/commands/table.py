@@ -1,0 +1,134 @@
+"""The one table of commands, behind the magics, the chat box, completion, `/help` and the reference."""
+
+import difflib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from dline_jupyter.errors import SettingError
+from dline_jupyter.settings import EFFORTS, RULES, nearest
+
+TYPO_SIMILARITY = 0.8
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    argument: str
+    summary: str
+    # "module.function" in this package, named rather than imported so that `%load_ext` stays light.
+    handler: str
+    flags: tuple[str, ...] = ()
+    words: tuple[str, ...] = ()  # offered by Tab
+    alias: str = ""
+
+    @property
+    def usage(self) -> str:
+        return " ".join(filter(None, (f"/{self.name}", self.argument, *(f"[{flag}]" for flag in self.flags))))
+
+
+COMMANDS = (
+    Command(
+        "compact",
+        "[focus]",
+        "Summarise the conversation now, to free context. The focus steers the summary.",
+        "conversation.compact",
+        alias="smol",
+    ),
+    Command(
+        "autocompact",
+        "[N% | default | reserve | economy | on | off]",
+        "Set when compaction starts by itself. Alone, it opens the sliders.",
+        "choosing.autocompact",
+        flags=("--point N", "--min-reserve K", "--max-reserve K", "--max-context K", "--save"),
+        words=(*RULES, "on", "off"),
+    ),
+    Command("context", "[json]", "Show what fills the context window.", "showing.context", words=("json",)),
+    Command(
+        "usage",
+        "[local]",
+        "Show this conversation's cost, time and tokens. With local, print them as JSON.",
+        "showing.usage",
+        words=("local",),
+        alias="cost",
+    ),
+    Command("status", "", "Show the version, conversation, model, window and folders.", "showing.status"),
+    Command("config", "[name=value]", "Show the settings, or change some.", "choosing.config", ("--save",)),
+    Command("stats", "", "Show a year of use, with streaks and cost by day and model.", "showing.stats"),
+    Command(
+        "model",
+        "[name]",
+        "Show or switch the model. The conversation carries over.",
+        "choosing.model",
+        flags=("--provider NAME", "--save"),
+    ),
+    Command(
+        "effort", "[level]", "Show or set how hard the model thinks.", "choosing.effort", ("--save",), EFFORTS
+    ),
+    Command(
+        "restore",
+        "[N]",
+        "Return the conversation to before compaction N. Alone, it lists the checkpoints.",
+        "conversation.restore",
+    ),
+    Command(
+        "rewind",
+        "[N]",
+        "Branch from before turn N, by default the last, or turn the turns from N on into a summary.",
+        "conversation.rewind",
+        flags=("--summarize",),
+    ),
+    Command(
+        "resume", "[id]", "Continue a conversation or branch. Alone, it lists them.", "conversation.resume"
+    ),
+    Command("clear", "", "Start a new conversation. The old one is kept.", "conversation.clear"),
+    Command("history", "", "Show the full record, with thinking and tool results.", "showing.history"),
+    Command("todo", "", "Show the to-do list.", "showing.todo"),
+    Command(
+        "code",
+        "[N]",
+        "Put the code that turn N ran successfully into a new cell. By default, the last turn that ran any.",
+        "conversation.code",
+    ),
+    Command(
+        "export",
+        "PATH",
+        "Write the conversation as Markdown. It asks before replacing a file.",
+        "conversation.export",
+        flags=("--yes",),
+    ),
+    Command(
+        "delete",
+        "[id]",
+        "Delete a conversation, by default this one, with its saved outputs. It asks first.",
+        "conversation.delete",
+        flags=("--yes",),
+    ),
+    Command("help", "", "List the commands.", "showing.commands"),
+)
+BY_NAME = {name: command for command in COMMANDS for name in (command.name, command.alias) if name}
+# Also line magics. The other names are IPython's own, or too common to take.
+MAGICS = ("compact", "smol", "context", "autocompact", "usage", "cost")
+
+
+def is_mistyped(name: str) -> bool:
+    """Whether `/name` is nearly a command, and no path."""
+    return (
+        bool(re.fullmatch("[A-Za-z-]{1,20}", name))
+        and bool(difflib.get_close_matches(name.lower(), BY_NAME, cutoff=TYPO_SIMILARITY))
+        and not Path("/", name).exists()
+    )
+
+
+def find(text: str) -> tuple[Command, str] | None:
+    """The command that this text runs, with the rest of the text. None for a prompt."""
+    match = re.match(r"\s*/([A-Za-z-]{1,20})(?!\S)", text)
+    if not match:
+        return None
+    name, rest = match[1], text[match.end() :].strip()
+    if name in BY_NAME:
+        return BY_NAME[name], rest
+    if is_mistyped(name) or not (rest or Path("/", name).exists()):
+        hint = nearest(f"/{name}", (f"/{known}" for known in BY_NAME))
+        raise SettingError(f"There is no command /{name}. {hint}")
+    return None

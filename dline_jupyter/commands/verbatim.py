@@ -1,0 +1,95 @@
+"""Rewrites Dline's lines before IPython reads them, so that a prompt arrives exactly as typed.
+
+Left alone, IPython opens its help at `df?`, strips `>>>` and joins lines that end in a backslash.
+"""
+
+import itertools
+import keyword
+import re
+from collections.abc import Container
+
+from dline_jupyter.commands import table
+
+_NAMES = "|".join(("dline", *table.MAGICS))
+LINE_MAGIC = re.compile(rf"([ \t]*(?:[\w.]+[ \t]*=[ \t]*)?)%({_NAMES})(?!\S)(.*)")
+CELL_MAGIC = re.compile(r"([ \t]*)%%dline(?!\S)(.*)\n((?s:.*))")
+OTHER_ESCAPE = re.compile(r"[ \t]*(?:[\w.]+[ \t]*=[ \t]*)?[%!](?:\\\n|.)*")
+# All that decides where a Python statement ends.
+TOKEN = re.compile(
+    r"""#.*|\\\n|[][(){}\n]|('''|\"\"\")(?s:\\.|(?!\1).)*+\1?|(['"])(?:\\(?s:.)|(?!\2).)*+\2?"""
+)
+NEXT_CODE = re.compile(r"""\s*([^\n#'"%!]*)""")  # up to a comment, a string or an escape
+SOFT_KEYWORDS = ("match", "case", "type")
+
+
+class Verbatim:
+    """An input transformer. It must come before all of IPython's."""
+
+    # Keeps it out of the check for complete input, where a terminal must still wait for a cell's body.
+    has_side_effects = True
+
+    def __init__(self, namespace: Container[str]) -> None:
+        self._namespace = namespace
+
+    def __call__(self, lines: list[str]) -> list[str]:
+        source = "".join(lines)
+        text = source.strip()
+        if text.startswith("/"):
+            return [_call("dline", text) + "\n"] if self._is_command(text) else lines
+        if text.startswith("%%") and not CELL_MAGIC.match(source.lstrip()):
+            return lines  # another magic's body
+        if not re.search(f"%({_NAMES})", source):
+            return lines
+        return _rewritten(source).splitlines(keepends=True)
+
+    def _is_command(self, text: str) -> bool:
+        # `/f x` is also IPython's way to call f(x).
+        name = text.split(maxsplit=1)[0][1:]
+        return name in table.BY_NAME or (name not in self._namespace and table.is_mistyped(name))
+
+
+def _call(magic: str, text: str) -> str:
+    return f"get_ipython().run_line_magic({magic!r}, {text!r})"
+
+
+def _rewritten(source: str) -> str:
+    parts, start = [], 0
+    while start < len(source):
+        if match := CELL_MAGIC.match(source, start):
+            indent, line, body = match.groups()
+            end = len(source)
+            # IPython refuses an empty body.
+            parts.append(
+                f"{indent}get_ipython().run_cell_magic('dline', {line.strip()!r}, {body or ' '!r})\n"
+            )
+        elif match := LINE_MAGIC.match(source, start):
+            prefix, magic, _ = match.groups()
+            end = len(source) - 1 if _is_prose(source, match.end()) else match.end()
+            parts.append(prefix + _call(magic, source[match.start(3) : end].strip()))
+        else:
+            end = _end_of_statement(source, start)
+            parts.append(source[start:end])
+        start = end
+    return "".join(parts)
+
+
+def _end_of_statement(source: str, start: int) -> int:
+    if escape := OTHER_ESCAPE.match(source, start):
+        return escape.end()
+    depth = 0
+    for token in TOKEN.finditer(source, start):
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        if token[0] == "\n" and depth <= 0:
+            return token.end()
+    return len(source)
+
+
+def _is_prose(source: str, start: int) -> bool:
+    """Whether the next line can only be more of the prompt: no Python has two plain words in a row."""
+    line = NEXT_CODE.match(source, start)
+    words = line[1].split() if line else []
+    plain = [
+        bool(re.fullmatch(r"[^\W\d]+\??", word)) and not (keyword.iskeyword(word) or word in SOFT_KEYWORDS)
+        for word in words
+    ]
+    return any(map(all, itertools.pairwise(plain))) or bool(re.search("[，。？]", "".join(words)))

@@ -1,0 +1,59 @@
+"""The cells that the user ran since the last prompt. It listens from the start, so it imports little."""
+
+import traceback
+from collections import deque
+from typing import Any
+
+from dline_jupyter.errors import DlineError
+from dline_jupyter.tools.cutting import clip
+
+MAX_CELLS = 20
+MAX_CHARACTERS = 2_000
+
+
+class Cells:
+    def __init__(self, shell: Any) -> None:
+        self._shell = shell
+        self._sources: deque[str] = deque(maxlen=MAX_CELLS)
+        self._error = ""
+        self._own = True  # the cell that loads Dline
+        # People load Dline in order to ask about the cell that has just failed.
+        if (last := shell.last_execution_result) and not last.success:
+            self._note(last)
+        shell.events.register("pre_run_cell", self._started)
+        shell.events.register("post_run_cell", self._finished)
+
+    def close(self) -> None:
+        self._shell.events.unregister("pre_run_cell", self._started)
+        self._shell.events.unregister("post_run_cell", self._finished)
+
+    def claim(self) -> None:
+        """Mark the running cell as Dline's own, which is no news to the model."""
+        self._own = True
+
+    def take(self) -> tuple[tuple[str, ...], str]:
+        """The cells since the last call, and the error if the last of them failed."""
+        news = tuple(self._sources), self._error
+        self._sources.clear()
+        self._error = ""
+        return news
+
+    def _started(self, info: Any) -> None:
+        if info.store_history:
+            self._own = False
+
+    def _finished(self, result: Any) -> None:
+        # Front ends and magics run code of their own, which they keep out of the history.
+        if result is None or not result.info.store_history:
+            return
+        error = result.error_in_exec
+        if isinstance(error, DlineError) or (self._own and not isinstance(error, Exception)):
+            return
+        self._note(result)
+
+    def _note(self, result: Any) -> None:
+        if source := result.info.raw_cell.strip():
+            error = result.error_before_exec or result.error_in_exec
+            text = "".join(traceback.format_exception_only(error)).strip() if error else ""
+            self._sources.append(clip(source, MAX_CHARACTERS))
+            self._error = clip(text, MAX_CHARACTERS)

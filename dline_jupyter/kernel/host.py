@@ -1,0 +1,95 @@
+"""The host inside IPython: the live namespace, the running cell and the person at it."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from dline_jupyter.host import Activity, Cell, Decision, Question
+from dline_jupyter.kernel import typed
+from dline_jupyter.kernel.cells import Cells
+from dline_jupyter.kernel.tap import has_page
+from dline_jupyter.messages import Outcome
+
+if TYPE_CHECKING:
+    from dline_jupyter.kernel.lab import Lab
+
+Asker = Callable[[Question], Decision | None]
+
+
+class IPythonHost:
+    def __init__(self, shell: Any, cells: Cells | None = None, lab: "Lab | None" = None) -> None:
+        self.shell = shell
+        self.running_code = False
+        self._cells = cells
+        self._lab = lab
+        self._askers: list[Asker] = []
+
+    def cell(self) -> Cell | None:
+        """The running cell, where the front end gives its cells ids."""
+        request = self._request()
+        cell_id = request.get("metadata", {}).get("cellId")
+        if not cell_id:
+            return None
+        notebook = self._lab.path() if self._lab else os.environ.get("JPY_SESSION_NAME", "")
+        return Cell(str(cell_id), request["header"]["msg_id"], notebook)
+
+    def new_cell(self, code: str) -> bool:
+        """Put code into a new cell, if a cell is running: the request rides on that cell's reply."""
+        if in_cell := self._request().get("msg_type") != "comm_msg":
+            self.shell.set_next_input(code)
+        return in_cell
+
+    def can_click(self) -> bool:
+        """Whether somebody may be looking at a page, as against a terminal or a headless run."""
+        return has_page(self.shell) and self._request().get("content", {}).get("allow_stdin", True)
+
+    @contextmanager
+    def asking(self, ask: Asker) -> Iterator[None]:
+        """Put approvals to `ask` first. Where it returns None, a typed answer is asked for."""
+        self._askers.append(ask)
+        try:
+            yield
+        finally:
+            self._askers.remove(ask)
+
+    def approve(self, question: Question) -> Decision | None:
+        decision = self._askers[-1](question) if self._askers else None
+        return decision or typed.approve(self.shell, question)
+
+    def confirm(self, question: str) -> bool | None:
+        return typed.confirm(self.shell, question)
+
+    def secret(self, prompt: str) -> str | None:
+        return typed.secret(self.shell, prompt)
+
+    def run_python(self, code: str, on_output: Callable[[str], None]) -> Outcome:
+        from dline_jupyter.kernel import running
+
+        was_running, self.running_code = self.running_code, True
+        try:
+            # A terminal's view writes to the very streams that are captured, so it waits for the result.
+            return running.run(self.shell, code, on_output if has_page(self.shell) else lambda _: None)
+        finally:
+            self.running_code = was_running
+
+    def variables(self) -> Mapping[str, object]:
+        hidden = self.shell.user_ns_hidden
+        return {
+            name: value
+            for name, value in self.shell.user_ns.copy().items()
+            if name[:1] != "_"
+            and type(value) is not ModuleType
+            and not (name in hidden and hidden[name] is value)
+        }
+
+    def activity(self) -> Activity:
+        return Activity(*self._cells.take()) if self._cells else Activity()
+
+    def notebook(self) -> Callable[[dict[str, Any]], dict[str, Any]] | None:
+        return self._lab.notebook() if self._lab else None
+
+    def _request(self) -> dict[str, Any]:
+        request: dict[str, Any] = self.shell.kernel.get_parent() if has_page(self.shell) else {}
+        return request

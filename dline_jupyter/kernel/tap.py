@@ -1,0 +1,126 @@
+"""Hearing the page while a cell runs. A busy kernel queues every click until the cell has ended."""
+
+import _thread
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from IPython.core.getipython import get_ipython
+
+POLL_SECONDS = 0.02
+
+Handler = Callable[[dict[str, Any]], None]
+Frames = list[Any]
+
+_taps: list[tuple[str, Handler]] = []
+_lock = threading.Lock()
+_listening = ExitStack()
+
+
+def has_page(shell: object) -> bool:
+    """Whether this is a Jupyter kernel, as against terminal IPython."""
+    return getattr(shell, "kernel", None) is not None
+
+
+def interrupt() -> None:
+    """Raise KeyboardInterrupt on the main thread."""
+    main = threading.main_thread().ident
+    if main and hasattr(signal, "pthread_kill"):
+        signal.pthread_kill(main, signal.SIGINT)  # only a real signal breaks a blocked read
+    else:
+        _thread.interrupt_main()
+
+
+@contextmanager
+def tap(comm_id: str, handler: Handler) -> Iterator[None]:
+    """Hand `handler` the data of each message for this comm as it arrives, on another thread.
+
+    The kernel still gets every message, so the comm's ordinary handler fires too, later.
+    When the page closes the comm, the data is empty.
+    """
+    entry = (comm_id, handler)
+    try:
+        with _lock:
+            _taps.append(entry)
+            if len(_taps) == 1:
+                _listen(getattr(get_ipython(), "kernel", None))  # type: ignore[no-untyped-call]
+        yield
+    finally:
+        with _lock:
+            _taps.remove(entry)
+            if not _taps:
+                _listening.close()
+
+
+def _listen(kernel: Any) -> None:
+    stream = getattr(kernel, "shell_stream", None)
+    if not getattr(stream, "_recv_callback", None):
+        return
+    if getattr(kernel, "shell_channel_thread", None) or threading.current_thread() != threading.main_thread():
+        _listening.enter_context(_peeking(kernel))
+    else:
+        _listening.enter_context(_pumping(kernel))
+
+
+@contextmanager
+def _peeking(kernel: Any) -> Iterator[None]:
+    """Look at each message on its way past, where another thread already reads the socket (ipykernel 7)."""
+    stream = kernel.shell_stream
+    receive = stream._recv_callback
+
+    def peek(frames: Frames) -> object:
+        _offer(kernel, frames)
+        return receive(frames)
+
+    stream._recv_callback = peek
+    try:
+        yield
+    finally:
+        stream._recv_callback = receive
+
+
+@contextmanager
+def _pumping(kernel: Any) -> Iterator[None]:
+    """Borrow the socket from the busy main thread (ipykernel 6), and hand on what was read at the end."""
+    stream = kernel.shell_stream
+    held: list[Frames] = []
+    done = threading.Event()
+    socket_lock = threading.Lock()  # a ZeroMQ socket must never be used by two threads at once
+
+    def pump() -> None:
+        while not done.wait(POLL_SECONDS):
+            while True:
+                with socket_lock:
+                    if done.is_set() or not stream.socket.poll(0):
+                        break
+                    held.append(frames := stream.socket.recv_multipart(copy=False))
+                _offer(kernel, frames)
+
+    # User code may run the kernel's loop from within the cell, as nest_asyncio does.
+    stream.io_loop.remove_handler(stream.socket)
+    try:
+        threading.Thread(target=pump, name="dline-tap", daemon=True).start()
+        yield
+    finally:
+        done.set()
+        with socket_lock:
+            stream._init_io_state()
+            for frames in held:
+                stream._run_callback(stream._recv_callback, frames)
+            stream._rebuild_io_state()
+
+
+def _offer(kernel: Any, frames: Frames) -> None:
+    try:
+        _, parts = kernel.session.feed_identities(frames, copy=False)
+        # This checks the signature. With content=True it would also use it up.
+        message = kernel.session.deserialize(parts, content=False, copy=False)
+        if message["msg_type"] in ("comm_msg", "comm_close"):
+            content = kernel.session.unpack(message["content"])
+            for comm_id, handler in tuple(_taps):
+                if comm_id == content["comm_id"]:
+                    handler(content.get("data") or {})
+    except Exception:
+        kernel.log.exception("Dline could not handle a message from the page.")
