@@ -1,1 +1,1 @@
-"""The wire protocols. Their formats never leave this package."""
+"""The models' servers and their wire formats. `connection` is the way in."""

@@ -25,7 +25,12 @@ class Endpoint:
     def origin(self) -> str:
         """Names what wrote an opaque block. The embedded model's port changes, so it is left out."""
         place = "" if self.vendor == LOCAL else f" at {self.base_url}"
-        return f"{self.model} ({self.provider}{place})"
+        return f"{self.model} ({self.provider}{place}, {self.protocol})"
+
+    @property
+    def address(self) -> str:
+        """Names the server in a message."""
+        return "the embedded model" if self.vendor == LOCAL else self.base_url
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Limits:
     window: int | None
     max_output: int | None
     images: bool
+    truncates: bool = False  # the server drops what doesn't fit the window, so the caller must refuse it
 
 
 class Draft:

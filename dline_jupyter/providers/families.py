@@ -1,0 +1,83 @@
+"""What a model's name tells of it. A name that tells nothing gets nothing that a server might refuse."""
+
+import re
+from dataclasses import dataclass
+
+from dline_jupyter.settings import EFFORTS
+
+CLAUDE_WINDOW_TOKENS = 200_000
+ASTRA_WINDOW_TOKENS = 256_000
+DEEPSEEK_WINDOW_TOKENS = 1_048_576
+# Room for long thinking and a whole file, yet a small part of any window that it is counted against.
+LONG_OUTPUT_TOKENS = 32_000
+SHORT_OUTPUT_TOKENS = 4_096
+BASIC_EFFORTS = ("low", "medium", "high")
+
+# The minor version is one digit, which tells it from the date in claude-sonnet-4-20250514.
+_VERSION = r"(\d{1,2})(?:[-.](\d)(?!\d))?"
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str = ""
+    version: tuple[int, int] = (0, 0)
+    efforts: tuple[str, ...] = ()  # those of ours that the model takes, in rising order
+    window: int | None = None
+    max_output: int | None = None
+    images: bool = True
+    binds_thinking: bool = True  # to everything before it in the request
+
+
+def nearest_effort(effort: str, efforts: tuple[str, ...]) -> str | None:
+    """The highest of `efforts` that is not above `effort`, or else the lowest."""
+    allowed = [level for level in efforts if EFFORTS.index(level) <= EFFORTS.index(effort)]
+    return allowed[-1] if allowed else next(iter(efforts), None)
+
+
+def family_of(model: str) -> Family:
+    name = model.lower().rpartition("/")[2]
+    if "claude" in name:
+        return _claude(name)
+    if match := re.match(rf"gpt-{_VERSION}", name):
+        return _gpt(name, _version(match))
+    if re.match(r"o[134](-|$)", name):
+        return Family("gpt", efforts=BASIC_EFFORTS, max_output=LONG_OUTPUT_TOKENS)
+    if match := re.match(rf"gemini-{_VERSION}", name):
+        thinks = _version(match) >= (2, 5)
+        efforts, output = (BASIC_EFFORTS, LONG_OUTPUT_TOKENS) if thinks else ((), None)
+        return Family("gemini", _version(match), efforts, max_output=output)
+    if re.match("deepseek-(flash|pro|v4|chat$|reasoner)", name):
+        return Family(
+            "deepseek", window=DEEPSEEK_WINDOW_TOKENS, max_output=LONG_OUTPUT_TOKENS, images="flash" in name
+        )
+    return Family()
+
+
+def _version(match: re.Match[str]) -> tuple[int, int]:
+    return int(match[1]), int(match[2] or 0)
+
+
+def _claude(name: str) -> Family:
+    if not (match := re.search(rf"claude-(?:[a-z]+-)?{_VERSION}", name)):
+        return Family("claude", window=CLAUDE_WINDOW_TOKENS)
+    version, always_thinks = _version(match), "fable" in name or "mythos" in name
+    efforts: tuple[str, ...]
+    if always_thinks or version >= (5, 5):
+        efforts = EFFORTS[1:]
+    elif version == (4, 6):
+        efforts = ("off", *BASIC_EFFORTS, "max")
+    else:
+        efforts = EFFORTS if version >= (3, 7) else ()
+    output = LONG_OUTPUT_TOKENS if efforts else SHORT_OUTPUT_TOKENS
+    return Family("claude", version, efforts, CLAUDE_WINDOW_TOKENS, output, binds_thinking=version > (5, 0))
+
+
+def _gpt(name: str, version: tuple[int, int]) -> Family:
+    if version < (5, 0) or "-chat" in name:
+        early = re.match(r"gpt-(3|4(-|$))", name)
+        return Family("gpt", version, max_output=SHORT_OUTPUT_TOKENS if early else None)
+    can_stop = (5, 1) <= version <= (6, 0) and not re.search("astra|codex", name)
+    efforts = ("off",) * can_stop + BASIC_EFFORTS
+    efforts += ("xhigh",) * (version >= (5, 2)) + ("max",) * (version >= (5, 6))
+    window = ASTRA_WINDOW_TOKENS if "astra" in name else None
+    return Family("gpt", version, ("high",) if "-pro" in name else efforts, window, LONG_OUTPUT_TOKENS)

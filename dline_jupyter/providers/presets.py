@@ -1,0 +1,172 @@
+"""From the settings to an endpoint, and which key may go there."""
+
+import os
+import re
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from dline_jupyter import keys
+from dline_jupyter.config import NamedProvider
+from dline_jupyter.errors import SettingError
+from dline_jupyter.providers import embedded
+from dline_jupyter.providers.base import LOCAL, Endpoint
+from dline_jupyter.settings import Dline, nearest
+
+CUSTOM = "custom"
+DEFAULT_PROTOCOL = "openai-chat"
+
+
+@dataclass(frozen=True)
+class Preset:
+    base_url: str
+    protocol: str
+    vendor: str | None
+    pattern: str  # of the model names that imply it
+    models: tuple[str, ...] = ()  # the first is the one suggested
+
+
+PRESETS = {
+    "anthropic": Preset(
+        "https://api.anthropic.com/v1",
+        "anthropic",
+        "anthropic",
+        r"claude-[^/:]+",
+        ("claude-sonnet-5-6", "claude-opus-5-6", "claude-fable-5-2", "claude-haiku-5-5"),
+    ),
+    "openai": Preset(
+        "https://api.openai.com/v1",
+        "openai-responses",
+        "openai",
+        r"(ft:gpt-.+|(gpt-\d|chatgpt-|o\d)[^/:]*)",
+        ("gpt-6.2-sol", "gpt-6.3-astra", "gpt-6-astra", "gpt-6-luna"),
+    ),
+    "deepseek": Preset(
+        "https://api.deepseek.com",
+        "openai-chat",
+        "deepseek",
+        r"deepseek-[^/:]+",
+        ("deepseek-flash", "deepseek-v4-pro"),
+    ),
+    "openrouter": Preset(
+        "https://openrouter.ai/api/v1",
+        "openai-chat",
+        "openrouter",
+        r"[\w-]+/[^/]+",
+        ("anthropic/claude-sonnet-4.6",),
+    ),
+    "gemini": Preset(
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "openai-chat",
+        "google",
+        r"gemini-[^/:]+",
+        ("gemini-3-flash-preview",),
+    ),
+    "ollama": Preset("http://localhost:11434/v1", "openai-chat", None, r"[^/:]+:[^/:]+"),
+}
+
+typed_keys: dict[str, str] = {}
+"""The keys typed in this kernel, by base URL."""
+
+
+def provider_names(settings: Dline) -> list[str]:
+    return list(dict.fromkeys([*PRESETS, LOCAL, *settings.file.providers]))
+
+
+def choose(settings: Dline) -> Endpoint | None:
+    """The endpoint that the settings name or imply, with no prompt, connection or download."""
+    model = settings.model or _implied_model(settings)
+    if not model:
+        return None
+    if settings.provider == LOCAL and not (settings.base_url or model.startswith(f"{LOCAL}:")):
+        model = f"{LOCAL}:{model}"
+    if model.startswith(f"{LOCAL}:"):
+        return Endpoint(LOCAL, model, "", settings.protocol or DEFAULT_PROTOCOL, vendor=LOCAL)
+
+    name, model = _provider_and_model(settings, model)
+    preset, named = PRESETS.get(name), settings.file.providers.get(name, NamedProvider())
+    base_url = settings.base_url or _own_url(settings, name)
+    if not base_url:
+        raise SettingError(f"The provider {name} has no address. Give it a base_url in config.toml.")
+    owner = PRESETS.get(_owner(base_url))
+    usual = preset or owner
+    protocol = settings.protocol or named.protocol or (usual.protocol if usual else DEFAULT_PROTOCOL)
+    values = (os.environ.get(variable, "").strip() for variable in key_variables(settings, name, base_url))
+    key = next(filter(None, values), typed_keys.get(base_url, ""))
+    keys.guard(key)
+    vendor = owner.vendor if owner else None
+    return Endpoint(name, model, base_url, protocol, key, vendor, named.prices.get(model))
+
+
+def key_variables(settings: Dline, name: str, base_url: str) -> list[str]:
+    """The variables whose key may be sent to this address, best first. Ours, the last, may go anywhere."""
+    named, own_url = settings.file.providers.get(name, NamedProvider()), _own_url(settings, name)
+    if named.api_key_env and _site(own_url or base_url) == _site(base_url):
+        return [named.api_key_env, keys.OWN_VARIABLE]
+    return [*keys.VENDOR_VARIABLES.get(_owner(base_url), ()), keys.OWN_VARIABLE]
+
+
+def vendor_keys() -> dict[str, str]:
+    """Each preset whose key is in the environment, with the variable that holds it."""
+    return {
+        name: variable
+        for name, variables in keys.VENDOR_VARIABLES.items()
+        for variable in reversed(variables)
+        if os.environ.get(variable, "").strip()
+    }
+
+
+def _implied_model(settings: Dline) -> str:
+    if settings.provider and settings.provider != LOCAL:
+        _check_provider(settings)
+        return ""
+    unled = not (settings.base_url or vendor_keys()) and embedded.available()
+    return embedded.DEFAULT_MODEL if settings.provider or unled else ""
+
+
+def _provider_and_model(settings: Dline, model: str) -> tuple[str, str]:
+    prefix, _, rest = model.partition(":")
+    if rest and not settings.base_url and prefix in provider_names(settings):
+        return prefix, rest
+    if settings.provider:
+        _check_provider(settings)
+        return settings.provider, model
+    providers = settings.file.providers
+    if settings.base_url:
+        here = (name for name, named in providers.items() if named.base_url == settings.base_url)
+        return next(here, _owner(settings.base_url) or CUSTOM), model
+    for name, named in providers.items():
+        if model in named.prices:
+            return name, model
+    for name, preset in PRESETS.items():
+        if re.fullmatch(preset.pattern, model):
+            return name, model
+    raise SettingError(
+        keys.redact(f"The name {model} doesn't tell which provider serves it. ")
+        + f"Run /model PROVIDER:NAME with one of {', '.join(provider_names(settings))}, or set base_url."
+    )
+
+
+def _check_provider(settings: Dline) -> None:
+    """Beside a base URL any name will do, as a label."""
+    if not settings.base_url and settings.provider not in (names := provider_names(settings)):
+        raise SettingError(
+            f"There is no provider named {settings.provider}. {nearest(settings.provider, names)}"
+        )
+
+
+def _own_url(settings: Dline, name: str) -> str:
+    named, preset = settings.file.providers.get(name), PRESETS.get(name)
+    return (named.base_url if named else "") or (preset.base_url if preset else "")
+
+
+def _site(url: str) -> tuple[str, str]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.netloc.lower()
+
+
+def _owner(url: str) -> str:
+    """The preset whose own server is at this address, if any."""
+    return _OWNERS.get(_site(url), "")
+
+
+_OWNERS = {_site(preset.base_url): name for name, preset in PRESETS.items()}

@@ -1,0 +1,82 @@
+"""A model that is ready for requests."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from dline_jupyter.cancel import Cancel
+from dline_jupyter.errors import AuthenticationError, ContextOverflow, ProviderError
+from dline_jupyter.messages import Completion, Request
+from dline_jupyter.providers.anthropic import Messages
+from dline_jupyter.providers.base import Draft, Endpoint, Limits
+from dline_jupyter.providers.chat import Chat
+from dline_jupyter.providers.responses import COMPACT_PATH, Responses
+from dline_jupyter.providers.transport import Transport
+from dline_jupyter.providers.wire import Wire
+
+WIRES: dict[str, Callable[[Endpoint, bool], Wire]] = {
+    "anthropic": Messages,
+    "openai-chat": Chat,
+    "openai-responses": Responses,
+}
+
+
+class Provider:
+    """Each request is one attempt, blocks its thread, and may run beside others."""
+
+    def __init__(
+        self, endpoint: Endpoint, limits: Limits, transport: Transport, on_wrong_key: Callable[[], str]
+    ) -> None:
+        """`on_wrong_key` hears that the key was refused, and returns the cure."""
+        self.endpoint = endpoint
+        self.limits = limits
+        self._transport = transport
+        self._on_wrong_key = on_wrong_key
+        self._wire = wire = WIRES[endpoint.protocol](endpoint, limits.images)
+        self._url = transport.url(wire.path, root=wire.path.startswith("/v1/"))
+
+    def stream(self, request: Request, draft: Draft, cancel: Cancel) -> Completion:
+        wire = self._wire
+
+        def send() -> Completion:
+            content, reader = wire.body(request, wire.options(request)), wire.reader(wire, request, draft)
+            with self._transport.request(self._url, content, cancel, request.deadline_seconds) as body:
+                draft.started = True
+                if not body.streamed:
+                    reader.document(body.read())
+                elif any(map(reader.event, events := body.events())):
+                    body.drain()
+                    events.close()
+                return reader.completion()
+
+        return self._adapting(send, lambda: not (draft.text or draft.thinking))
+
+    def compact(self, request: Request, cancel: Cancel) -> Completion:
+        """The provider's own compaction, as a user message whose opaque blocks stand for the request's."""
+        if not isinstance(wire := self._wire, Responses):
+            raise ProviderError(f"The protocol {self.endpoint.protocol} has no compaction of its own.")
+        url = self._transport.url(COMPACT_PATH)
+
+        def send() -> Completion:
+            content = wire.body(request, wire.compact_options(request))
+            with self._transport.request(url, content, cancel, request.deadline_seconds) as body:
+                return wire.compaction(body.read())
+
+        return self._adapting(send, lambda: True)
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def _adapting(self, send: Callable[[], Completion], untouched: Callable[[], bool]) -> Completion:
+        """Send, and again without any optional part, such as images, that the server refuses by name."""
+        while True:
+            refused = frozenset(self._wire.refused)
+            try:
+                return send()
+            except AuthenticationError as error:
+                raise AuthenticationError(f"{error} {self._on_wrong_key()}", status=error.status) from None
+            except ContextOverflow:
+                raise
+            except ProviderError as error:
+                if not (error.status and untouched() and self._wire.give_up(str(error), refused)):
+                    raise
+                self.limits = replace(self.limits, images="images" not in self._wire.refused)
