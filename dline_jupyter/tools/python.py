@@ -165,11 +165,11 @@ def _awaits(code: CodeType) -> bool:
 def execute(code: str, namespace: dict[str, Any], on_output: Callable[[str], None]) -> Outcome:
     """Run plain Python, for a host outside IPython. KeyboardInterrupt passes through."""
     with Recording(on_output) as recording:
-        earlier = _open_figures()
+        earlier = open_figures()
         try:
             if (value := recording.evaluate(code, namespace)) is not None:
                 print(repr(value))
-            for figure in _open_figures():
+            for figure in open_figures():
                 if figure not in earlier or figure is value:
                     figure.savefig(png := io.BytesIO(), format="png", bbox_inches="tight")
                     recording.display({"image/png": png.getvalue()})
@@ -178,14 +178,14 @@ def execute(code: str, namespace: dict[str, Any], on_output: Callable[[str], Non
         except BaseException as error:
             recording.fail(error)
         finally:
-            for figure in _open_figures():
+            for figure in open_figures():
                 if figure not in earlier:
                     sys.modules["matplotlib.pyplot"].close(figure)
     return recording.outcome()
 
 
-def _open_figures() -> list[Any]:
-    # pyplot's own way to list them, `plt.figure(number)`, would change the user's current figure.
+def open_figures() -> list[Any]:
+    """pyplot's figures. Its own way to list them, `plt.figure(number)`, would change the current one."""
     registry = sys.modules.get("matplotlib._pylab_helpers")
     return [manager.canvas.figure for manager in registry.Gcf.get_all_fig_managers()] if registry else []
 
