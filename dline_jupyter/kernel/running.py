@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 from dline_jupyter.messages import Outcome
 from dline_jupyter.tools.capture import Capture
-from dline_jupyter.tools.python import Recording, _open_figures
+from dline_jupyter.tools.python import Recording, open_figures
 
 PIPE_BYTES = 64 * 1024
 DRAIN_SECONDS = 0.5  # a child left in the background keeps its pipe open, so the end may never come
@@ -25,7 +25,7 @@ def run(shell: Any, code: str, on_output: Callable[[str], None]) -> Outcome:
     """Run IPython code. `run_cell` won't do: it can't await in a running cell, and it swallows interrupts."""
     with _turn, _interruptible():
         _flush_inline_figures()  # the user's, from earlier in this cell
-        earlier = _open_figures()
+        earlier = open_figures()
         stdout, stderr = sys.stdout, sys.stderr
         with (
             Recording(on_output) as recording,
@@ -40,11 +40,11 @@ def run(shell: Any, code: str, on_output: Callable[[str], None]) -> Outcome:
             value = None
             with _recorded(recording):
                 value = recording.evaluate(shell.transform_cell(code), shell.user_ns)
-                if value is not None and not any(value is figure for figure in _open_figures()):
+                if value is not None and not any(value is figure for figure in open_figures()):
                     recording.display(shell.display_formatter.format(value)[0])
             with _recorded(recording):
                 _flush_inline_figures()
-                for figure in _open_figures():  # under any other backend
+                for figure in open_figures():  # under any other backend
                     if figure not in earlier or figure is value:
                         figure.savefig(png := io.BytesIO(), format="png", bbox_inches="tight")
                         recording.display({"image/png": png.getvalue()})
