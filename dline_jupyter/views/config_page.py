@@ -53,7 +53,7 @@ class Row:
 
 class ConfigPage:
     def __init__(self, session: Session) -> None:
-        self._settings = session.settings
+        self._session, self._settings = session, session.settings
         self._shell: Any = getattr(session.host, "shell", None)
         self._picking = ""
         self._filter = ""
@@ -183,7 +183,10 @@ class ConfigPage:
 
     def _assign(self, name: str, value: object) -> None:
         if name != EDITOR_MODE:
-            self._settings.change({name: value})
+            with self._settings.tentatively():
+                self._settings.change({name: value})
+                if name in ("provider", "model"):
+                    self._session.endpoint()  # refuses a choice that can't work
         elif not self._value(name):
             raise SettingError("This front end has its own editor. Choose its keys in its own settings.")
         elif value not in STEPS[name]:
