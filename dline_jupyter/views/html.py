@@ -20,7 +20,7 @@ def join(*children: Child) -> Html:
 
 
 def tag(name: str, /, *children: Child, **attributes: Attribute) -> Html:
-    """An element. `class_` gives `class`, and `data_action` gives `data-action`. None and False are left out."""
+    """An element. `class_` is `class`, and `data_key` is `data-key`. None and False are left out."""
     written = "".join(
         f' {key.rstrip("_").replace("_", "-")}="{"" if value is True else escape(value)}"'
         for key, value in attributes.items()

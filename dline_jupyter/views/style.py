@@ -110,6 +110,11 @@ def callout(colour: str, glyph: str, *children: Child) -> Html:
     )
 
 
+def warning(text: str) -> Html:
+    """The low-context warning."""
+    return tag("span", coloured(AMBER, "▲ "), text, class_="dline-warning", style=SMALL)
+
+
 def button(
     label: Child, action: str, value: str | int = "", *, primary: bool = False, **more: Attribute
 ) -> Html:

@@ -2,7 +2,9 @@
 
 const FIELDS = "input, textarea, select";
 const TEXT_FIELDS = "textarea, input:not([type=range], [type=checkbox], [type=radio])";
+const HOMES = "[data-guest], .dline-surface";
 const INPUT_INTERVAL_MS = 50;
+const FOLLOW_PIXELS = 40;
 
 const keyOf = (node) => node.dataset?.key;
 const alike = (a, b) => a.nodeName === b.nodeName && keyOf(a) === keyOf(b);
@@ -47,7 +49,7 @@ function update(old, fresh) {
     for (const { name, value } of fresh.attributes) {
       if (name !== "open" && old.getAttribute(name) !== value) old.setAttribute(name, value);
     }
-    merge(old, fresh);
+    if (!old.matches("[data-parts], [data-guests]")) merge(old, fresh);
   }
   // The kernel's echo of a field lags behind the user's hand.
   if (old.matches(FIELDS) && !old.matches(":focus, [data-field]")) Object.assign(old, { value, checked });
@@ -56,7 +58,12 @@ function update(old, fresh) {
 function draw(element, html) {
   const template = document.createElement("template");
   template.innerHTML = html;
+  const home = element.contains(document.activeElement) && document.activeElement.closest(HOMES);
   merge(element, template.content);
+  // When the focused element goes, the next key must not become one of the notebook's shortcuts.
+  if (home && document.activeElement === document.body) {
+    (home.isConnected ? home : element.closest(HOMES)).focus({ preventScroll: true });
+  }
 }
 
 function attend(root, focused) {
@@ -73,6 +80,7 @@ function attend(root, focused) {
 }
 
 function belongsToTarget({ key, target }) {
+  if (key === " " && target.matches("[data-filter]")) return false;
   if (target.matches(TEXT_FIELDS)) {
     return key.length === 1 || (target.value !== "" && ["ArrowLeft", "ArrowRight"].includes(key));
   }
@@ -81,17 +89,31 @@ function belongsToTarget({ key, target }) {
 }
 
 function listen(root, model) {
-  const send = (name, value = "") => model.send({ name, value: String(value) });
-  const waiting = new Map();
-  const flush = () => {
-    for (const [name, value] of waiting) send(name, value);
-    waiting.clear();
+  const page = Math.random().toString(36).slice(2);
+  let number = 0;
+  const send = (source, name, value = "") => {
+    const guest = source.closest("[data-guest]")?.dataset.guest ?? "";
+    model.send({ name, value: String(value), guest, page, number: ++number });
   };
+  const moved = new Set();
+  const flush = () => {
+    for (const field of moved) {
+      send(field, field.dataset.action, field.type === "checkbox" ? field.checked : field.value);
+    }
+    moved.clear();
+  };
+  const relayed = ({ target, key }) =>
+    (target.closest("[data-guest]")?.dataset.keys.split("\n") ?? model.get("relayed_keys")).includes(key);
 
   root.addEventListener("input", ({ target }) => {
-    if (!target.dataset.action) return;
-    if (!waiting.size) setTimeout(flush, INPUT_INTERVAL_MS);
-    waiting.set(target.dataset.action, target.type === "checkbox" ? target.checked : target.value);
+    if (!target.matches("[data-action]:not([data-settled])")) return;
+    if (!moved.size) setTimeout(flush, INPUT_INTERVAL_MS);
+    moved.add(target);
+  });
+
+  root.addEventListener("change", ({ target }) => {
+    if (target.matches("[data-settled]")) moved.add(target);
+    flush();
   });
 
   root.addEventListener("click", ({ target }) => {
@@ -99,7 +121,7 @@ function listen(root, model) {
     if (!source || source.matches(FIELDS)) return;
     const field = source.closest("[data-form]")?.querySelector("[data-field]");
     flush();
-    send(source.dataset.action, source.dataset.value || field?.value);
+    send(source, source.dataset.action, source.dataset.value || field?.value);
     if (field && !source.dataset.value) field.value = "";
   });
 
@@ -107,16 +129,37 @@ function listen(root, model) {
     if (event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.key === "Enter" && !event.shiftKey && event.target.matches("[data-field]")) {
       event.target.closest("[data-form]").querySelector("[data-submit], .dline-primary")?.click();
-    } else if (model.get("relayed_keys").includes(event.key) && !belongsToTarget(event)) {
+    } else if (relayed(event) && !belongsToTarget(event)) {
       flush();
-      send("key", event.key);
+      send(event.target, "key", event.key);
     } else {
+      const typing = event.key.length === 1 && !event.target.matches(FIELDS) && !belongsToTarget(event);
+      if (typing) (event.target.closest("[data-guest]") ?? root).querySelector("[data-filter]")?.focus();
       return;
     }
     event.preventDefault();
     event.stopPropagation();
   });
-  send("ready");
+  send(root, "ready");
+}
+
+/** Applies feed.py's edits. Each keeps the start of one part's HTML and replaces the rest. */
+function patcher(root) {
+  let parts = null;
+  return ({ whole, count, edits }) => {
+    const list = root.querySelector("[data-parts]");
+    if (whole) parts = [];
+    if (!parts) return;
+    const following = list.scrollHeight - list.scrollTop - list.clientHeight < FOLLOW_PIXELS;
+    parts.length = count;
+    while (list.children.length > count) list.lastChild.remove();
+    while (list.children.length < count) list.append(document.createElement("div"));
+    for (const [index, kept, rest] of edits) {
+      parts[index] = (parts[index] ?? "").slice(0, kept) + rest;
+      draw(list.children[index], parts[index]);
+    }
+    if (following) list.scrollTop = list.scrollHeight;
+  };
 }
 
 function render({ model, el }) {
@@ -126,12 +169,16 @@ function render({ model, el }) {
   // Otherwise the notebook takes "d d", the arrows and Enter as its own shortcuts.
   root.dataset.lmSuppressShortcuts = "true";
   const focused = new WeakSet();
-  const show = () => {
-    draw(root, model.get("html"));
+  const show = (element, html) => {
+    draw(element, html);
     requestAnimationFrame(() => attend(root, focused));
   };
-  model.on("change:html", show);
-  show();
+  const patch = patcher(root);
+  model.on("change:html", () => show(root, model.get("html")));
+  model.on("msg:custom", (message) =>
+    "guest" in message ? show(root.querySelector("[data-guests]"), message.guest) : patch(message),
+  );
+  show(root, model.get("html"));
   listen(root, model);
 }
 

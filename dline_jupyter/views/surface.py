@@ -3,6 +3,7 @@
 In the HTML:
 - `data-action="name"` sends `Action(name, value)`. A field sends its value as it is typed, dragged or ticked
   ("true" or "false"). Anything else sends its `data-value` when clicked.
+  With `data-settled`, a field waits for Enter or blur. A `data-filter` field takes typing from anywhere.
 - `data-field="name"` marks a field that stays in the page until an action in the same `data-form` element
   sends it as the value and empties it. Enter in the field clicks that form's primary button.
 - `data-key="id"` keeps an element's identity when its neighbours come and go.
@@ -34,7 +35,7 @@ class Action:
     value: str = ""
 
 
-class Surface(anywidget.AnyWidget):  # type: ignore[misc]
+class Surface(anywidget.AnyWidget):
     """A live view. `static` gives the form that goes in the same bundle, for readers without a kernel."""
 
     _esm = files(__package__).joinpath("surface.js").read_text(encoding="utf-8")
@@ -50,11 +51,13 @@ class Surface(anywidget.AnyWidget):  # type: ignore[misc]
         on_action: Callable[[Action], object],
         static: Callable[[], Static],
         keys: Sequence[str] = (),
+        **widget: Any,
     ) -> None:
-        super().__init__(html=well_formed(str(html)), relayed_keys=list(keys))
         self._on_action = on_action
         self._static = static
-        self.on_msg(self._receive)
+        self._heard: dict[str, int] = {}
+        super().__init__(html=well_formed(str(html)), relayed_keys=list(keys), **widget)
+        self.on_msg(lambda _widget, content, _buffers: self.receive(content))
 
     def show(self, html: Html) -> None:
         self.html = well_formed(str(html))
@@ -64,9 +67,17 @@ class Surface(anywidget.AnyWidget):  # type: ignore[misc]
             self.layout.close()  # a widget of its own, which ipywidgets would leave open
         super().close()
 
-    def _receive(self, _widget: object, content: dict[str, Any], _buffers: object) -> None:
-        self._on_action(Action(str(content.get("name")), str(content.get("value", ""))))
+    def receive(self, content: dict[str, Any]) -> None:
+        """Act on a page's message, once: one that a tap delivered comes again when the kernel is free."""
+        if "page" in content:
+            if content["number"] <= self._heard.get(content["page"], 0):
+                return
+            self._heard[content["page"]] = content["number"]
+        self.act(Action(str(content.get("name")), str(content.get("value", ""))), content.get("guest", ""))
 
-    def _repr_mimebundle_(self, **kwargs: Any) -> Bundle:
+    def act(self, action: Action, guest: str = "") -> None:
+        self._on_action(action)
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> Bundle:  # type: ignore[override]
         view = {"version_major": 2, "version_minor": 1, "model_id": self.model_id}
         return {**self._static()._repr_mimebundle_(), WIDGET_TYPE: view}

@@ -1,0 +1,161 @@
+"""A tool call's card, and the question that asks for its approval."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from dline_jupyter.host import Question
+from dline_jupyter.messages import Outcome
+from dline_jupyter.views import code, displays, markdown, style
+from dline_jupyter.views.html import Child, Html, join, tag
+
+HEADER = style.ROW + "padding:5px 12px;font-size:12px;"
+TITLE = style.STRONG + "min-width:0;overflow-wrap:break-word;"
+BOX = style.CARD + "margin:8px 0;overflow:hidden;"
+SECTION = f"border-top:{style.LINE};"
+SOURCE = f"{SECTION}background-color:{style.WASH};"
+
+
+@dataclass(frozen=True)
+class Card:
+    """One state of a call. A saved card keeps Python's output and a change's diff, and no other result."""
+
+    tool: str
+    title: str
+    detail: str = ""
+    language: str = "text"
+    printed: str = ""  # the latest output, while it runs
+    outcome: Outcome | None = None
+    denied: bool = False
+    abandoned: bool = False  # the turn ended first
+
+    def parts(self, live: bool) -> list[Html]:
+        return [self._live if live else self._html(live=False, results=self.tool == "python")]
+
+    def whole(self) -> Html:
+        """The saved form, with every result."""
+        return self._html(live=False, results=True)
+
+    @cached_property
+    def _live(self) -> Html:
+        return self._html(live=True, results=True)
+
+    @property
+    def state(self) -> tuple[str, str, str]:
+        """A glyph, its colour, and a word where the glyph alone would not do."""
+        if self.denied:
+            return "⊘", style.AMBER, "denied"
+        if self.outcome is None:
+            return ("■", style.GREY, "stopped") if self.abandoned else ("●", style.ACCENT, "")
+        if self.outcome.is_error:
+            return "✕", style.RED, self.outcome.status or "failed"
+        if change := self.outcome.change:
+            return "✓", style.GREEN, f"+{change.added} −{change.removed}"
+        return "✓", style.GREEN, ""
+
+    @property
+    def heading(self) -> str:
+        glyph, _, word = self.state
+        return f"{glyph} {self.title}" + (f" · {word}" if word else "")
+
+    @property
+    def source(self) -> str:
+        """The code or diff. Other details repeat the title."""
+        if self.outcome and self.outcome.change:
+            return self.outcome.change.diff
+        return self.detail if self.language != "text" and self.detail != "{}" else ""
+
+    def markdown(self) -> str:
+        source = self.source and code.fenced(self.source, self.language)
+        pieces = displays.pieces(self._kept, live=False)
+        return markdown.paragraphs(
+            [f"**{markdown.line(self.heading)}**", source, *(p.markdown for p in pieces)]
+        )
+
+    def text(self) -> str:
+        parts = self.heading, self.source, self._kept.text, self._kept.stderr
+        return "\n".join(part.rstrip("\n") for part in parts if part.strip())
+
+    @property
+    def _kept(self) -> Outcome:
+        return self.outcome if self.outcome and self.tool == "python" and not self.denied else Outcome()
+
+    def _html(self, *, live: bool, results: bool) -> Html:
+        outcome = self.outcome or Outcome(self.printed if live else "")
+        shown = results and not outcome.change and (live or not self.denied)
+        result = join(piece.html for piece in displays.pieces(outcome, live=live)) if shown else None
+        ran = self.tool == "python" and self.outcome is not None and not (outcome.is_error or self.denied)
+        header = self._header(ran)
+        if not self.source:
+            return _row(header, result)
+        source = code.block(self.source, self.language, more=code.SCROLLED + "max-height:420px;")
+        return tag(
+            "div",
+            tag("div", header, style=HEADER),
+            tag("div", source, style=SOURCE),
+            tag("div", result, style=SECTION) if result else None,
+            class_="dline-call dline-ran" if ran else "dline-call",
+            style=BOX,
+        )
+
+    def _header(self, ran: bool) -> Child:
+        glyph, colour, word = self.state
+        running = self.outcome is None and not self.abandoned
+        return (
+            tag(
+                "span",
+                glyph,
+                style=f"color:{colour};width:12px;flex:none;",
+                class_="dline-pulse" * running or None,
+            ),
+            tag("span", self.title, style=TITLE),
+            style.muted(word) if word else None,
+            tag("span", class_="dline-actions", style="margin-left:auto;") if ran else None,
+        )
+
+
+def _row(header: Child, result: Html | None) -> Html:
+    """A call with no code is one quiet line, which unfolds to its result."""
+    line = HEADER + "padding:2px 13px;"
+    if not result:
+        return tag("div", header, class_="dline-call", style=line)
+    summary = tag("summary", header, style.muted("›"), style=line + "cursor:pointer;")
+    body = tag("div", result, style=f"{BOX}margin:4px 0 8px;")
+    return tag("details", summary, body, class_="dline-call dline-details")
+
+
+def question(asked: Question, number: int) -> Html:
+    """`number` ties each button to this question, so that a late click can't answer the next."""
+    title = code.revealed(join(asked.title))
+    reason = tag(
+        "input",
+        class_="dline-field",
+        data_field="reason",
+        placeholder="Reason, or what to do instead",
+        aria_label="Reason for denying",
+        style="flex:1;",
+    )
+    deny = style.button("Deny", f"deny {number}", data_submit=True)
+    always = f"Don't ask again about {asked.tool} until the kernel restarts"
+    return tag(
+        "div",
+        tag(
+            "div",
+            style.coloured(style.AMBER, "◆"),
+            tag("span", title, style=TITLE),
+            style.muted("needs your approval"),
+            style=f"{HEADER}background-color:{style.tint(style.AMBER)};",
+        ),
+        tag("div", code.exact(asked.detail, asked.language), style=SOURCE) if asked.detail else None,
+        tag(
+            "div",
+            style.button("Allow", f"allow {number}", primary=True),
+            style.button("Allow for this kernel", f"allow-for-kernel {number}", title=always),
+            tag("span", reason, deny, data_form=True, style=style.ROW + "flex:1 1 260px;"),
+            style=f"{style.ROW}{SECTION}flex-wrap:wrap;padding:8px 12px;",
+        ),
+        class_="dline-question",
+        data_key=f"question {number}",
+        role="group",
+        aria_label="Approval",
+        style=f"{BOX}border-color:{style.tint(style.AMBER, 0.6)};",
+    )

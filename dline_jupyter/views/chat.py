@@ -1,0 +1,157 @@
+"""The chat box: a transcript, and a field for prompts and commands."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from dline_jupyter.agent.session import Session
+from dline_jupyter.errors import DlineError, Stopped
+from dline_jupyter.kernel.host import IPythonHost
+from dline_jupyter.kernel.tap import tap
+from dline_jupyter.views import code, history, style
+from dline_jupyter.views.feed import Feed
+from dline_jupyter.views.html import Html, tag
+from dline_jupyter.views.live import Live
+from dline_jupyter.views.markup import Prose
+from dline_jupyter.views.surface import Action, Surface
+from dline_jupyter.views.turn import Turn
+from dline_jupyter.views.view import Static, View
+from dline_jupyter.views.watch import chosen_stage
+
+EARLIER_TURNS = 10
+PLACEHOLDER = "Ask about your data, or type /help"
+SAVED_NOTE = "A chat box was open here. Run the cell to go on, or /history to read the conversation."
+TERMINAL_NOTE = "The chat box needs a notebook. Here, type %dline and your prompt."
+
+
+def chat(session: Session, host: IPythonHost, submit: Callable[[str], object]) -> View:
+    """`submit` runs a prompt or a command, and returns the command's view."""
+    return Chat(session, host, submit).feed()
+
+
+class Chat:
+    """The stage for every turn that is typed into it."""
+
+    def __init__(self, session: Session, host: IPythonHost, submit: Callable[[str], object]) -> None:
+        self._session, self._host, self._submit = session, host, submit
+        self._transcript = list(self._earlier(live=True))
+        self._waiting: deque[str] = deque()
+        self._working = threading.Lock()
+        self._live: Live | None = None
+        self._feed = Feed(self._frame(), self._act, self._static)
+        self.paint([])
+
+    def feed(self) -> Feed:
+        return self._feed
+
+    @contextmanager
+    def attending(self, live: Live) -> Iterator[None]:
+        self._live = live
+        try:
+            with tap(self._feed.model_id, lambda data: self._feed.receive(data.get("content", {}))):
+                yield
+        finally:
+            self._live = None
+
+    def paint(self, parts: list[Html]) -> None:
+        queued = [
+            tag("div", history.prompt(line), style=style.MUTED, title="Queued")
+            for line in list(self._waiting)
+        ]
+        self._feed.patch([*self._transcript, *parts, *queued])
+
+    def finish(self, turn: Turn) -> None:
+        self._transcript += turn.live()
+        if turn.footer.started:
+            self._transcript.append(turn.footer.html(warning=False))
+
+    def _act(self, action: Action) -> None:
+        line = action.value.strip()
+        if action.name == "send" and line == "/status" and self._live:
+            self._live.act(Action("status"))
+        elif action.name == "send" and line:
+            self._waiting.append(action.value)
+            self._work()
+        elif self._live:
+            self._live.act(action)
+
+    def _work(self) -> None:
+        """What is sent during a turn waits for it, and is taken up by the thread that runs it."""
+        while self._waiting and self._working.acquire(blocking=False):
+            try:
+                self._run(self._waiting.popleft())
+            finally:
+                self._working.release()
+
+    def _run(self, line: str) -> None:
+        self._transcript.append(history.prompt(line))
+        self._feed.host(None)
+        self.paint([])
+        token = chosen_stage.set(self)
+        try:
+            self._reply(self._submit(line))
+        except (Stopped, KeyboardInterrupt) as stop:
+            self._transcript.append(style.callout(style.GREY, "■", str(stop) or "Stopped."))
+        except DlineError as error:
+            self._transcript.append(style.callout(style.RED, "✕", str(error)))
+        except Exception as error:  # the kernel only logs what a widget's handler raises
+            self._transcript.append(style.callout(style.RED, "✕", f"Dline failed: {type(error).__name__}"))
+            raise
+        finally:
+            chosen_stage.reset(token)
+            self.paint([])
+            self._feed.show(self._frame())
+
+    def _reply(self, view: object) -> None:
+        if isinstance(view, Feed):  # /chat, typed into a chat box
+            view.close()
+        elif isinstance(view, Surface):
+            self._feed.host(view)
+        elif hasattr(view, "_repr_mimebundle_"):
+            bundle = view._repr_mimebundle_()
+            self._transcript.append(Html(bundle.get("text/html") or code.output(bundle["text/plain"])))
+
+    def _earlier(self, *, live: bool) -> Iterator[Html]:
+        turns = self._session.conversation.turns()
+        if len(turns) > EARLIER_TURNS:
+            yield tag("div", style.muted("Earlier turns are in /history."), style="margin:8px 0;")
+        for turn in turns[-EARLIER_TURNS:]:
+            yield history.prompt(turn.prompt)
+            yield Prose(turn.answer).html(live)
+
+    def _frame(self) -> Html:
+        settings = self._session.settings
+        try:
+            warning = self._session.reading().warning
+        except DlineError:  # the next prompt will say what is wrong
+            warning = ""
+        effort = style.muted(f"● {settings.effort} · /effort")
+        field = tag(
+            "textarea",
+            class_="dline-field dline-composer",
+            data_field="prompt",
+            placeholder=PLACEHOLDER,
+            aria_label="Prompt",
+            rows=1,
+        )
+        return style.frame(
+            style.card(
+                tag("div", class_="dline-transcript", data_parts=True, role="log"),
+                tag("div", data_guests=True),
+                tag("div", effort, class_="dline-effort", style="text-align:right;margin:2px 0;"),
+                tag(
+                    "div",
+                    field,
+                    style.button("Send", "send", primary=True, style="padding:6px 14px;"),
+                    data_form=True,
+                    style="display:flex;align-items:flex-end;gap:8px;",
+                ),
+                tag("div", style.warning(warning), style="margin-top:6px;") if warning else None,
+            ),
+            theme=settings.theme,
+        )
+
+    def _static(self) -> Static:
+        card = style.card(self._earlier(live=False), style.muted(SAVED_NOTE))
+        return Static(TERMINAL_NOTE, style.frame(card, theme=self._session.settings.theme))
