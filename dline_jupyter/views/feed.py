@@ -31,9 +31,9 @@ class Feed(Surface):
             self._patches += 1
             # A page misses what is sent before it draws the widget, and some pages can't say that they have.
             if not self.greeted.is_set() and self._patches.bit_count() == 1:
-                self._send(())
+                self._send_since(())
             elif old != parts:
-                self._send(old)
+                self._send_since(old)
 
     def host(self, guest: Surface | None) -> None:
         """Take over a surface, in place of the last one. Its clicks then need no tap of their own."""
@@ -58,7 +58,7 @@ class Feed(Surface):
         elif action.name == "ready":
             with self._lock:
                 self.greeted.set()
-                self._send(())
+                self._send_since(())
                 self._show_guest()
         elif action.name == "dismiss":
             self.host(None)
@@ -85,7 +85,7 @@ class Feed(Surface):
             )
         self.send({"guest": str(html)})
 
-    def _send(self, old: Sequence[Html]) -> None:
+    def _send_since(self, old: Sequence[Html]) -> None:
         edits = [
             (index, *_edit(old[index] if index < len(old) else "", part))
             for index, part in enumerate(self._parts)

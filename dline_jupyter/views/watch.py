@@ -44,7 +44,7 @@ def watching(session: Session, host: IPythonHost, open_status: Callable[[], obje
         stack.callback(stage.finish, turn)
         stack.enter_context(session.events.listening(turn.apply))
         # nbclient and papermill take no input. Nobody is watching, and they would save the widget's state.
-        if chosen_stage.get() or host.shell.kernel.get_parent().get("content", {}).get("allow_stdin"):
+        if chosen_stage.get() or host.can_click():
             live = Live(turn, stage, open_status)
             stack.enter_context(stage.attending(live))
             stack.enter_context(host.asking(live.ask))
