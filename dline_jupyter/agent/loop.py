@@ -144,7 +144,8 @@ class Loop:
                 f"The request needs about {used:,} tokens, and the model's window is "
                 f"{budget.model_window:,}. Run /rewind or /clear, or choose a model with a larger window."
             )
-        return min(job.model.max_output, left - min(budget.margin, left // 4))
+        tolerance = max(min(budget.margin, left // 4), job.conversation.context.meter.tolerance)
+        return min(job.model.max_output, max(left - tolerance, left // 8))
 
     def _start(self) -> Draft:
         emit = self._job.emit

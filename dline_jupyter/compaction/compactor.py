@@ -53,12 +53,13 @@ class Compactor:
         )
         self._native = [item for item in self.context.lead if item.kind == "native"]
         self._lead = self.context.lead[len(self._native) :]
+        scale = meter.scale if meter.measured else meter.cautious
         self.room = plan.Room(
             budget,
-            fixed=meter.setup + round(meter.cautious * counted(self._native)),
-            instruction=round(meter.cautious * (tokens.count(self._task) + REQUEST_FRAME_TOKENS)),
+            fixed=meter.setup + round(scale * counted(self._native)),
+            instruction=round(scale * (tokens.count(self._task) + REQUEST_FRAME_TOKENS)),
             max_output=self.model.max_output,
-            scale=meter.cautious,
+            scale=scale,
         )
         self._rest = self.context.items[len(self.context.lead) :]
         self.items = plan.select(self._rest, self.prompt, self.room)

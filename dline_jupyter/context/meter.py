@@ -7,6 +7,8 @@ from dline_jupyter.messages import Usage
 RATIO_RANGE = (0.5, 2.5)
 MEMORY_TOKENS = 20_000  # a step's weight in the ratio halves with this much newer text
 PRIOR_TOKENS = 200  # the weight of the ratio that a conversation starts with
+DOUBT = 0.05  # how far one step's ratio strays from the learned one
+FIRST_DOUBT = 0.3  # and how much further before any is learned: Claude counts a quarter more than tiktoken
 HIDDEN_SETUP_TOKENS = 2_000  # the most that a provider adds of its own, such as instructions for tool use
 
 
@@ -36,8 +38,14 @@ class Meter:
 
     @property
     def cautious(self) -> float:
-        """The ratio to plan with, for any part of the history."""
-        return max(self.scale, self.ratio)
+        """The ratio to allow for in text that the model has not counted yet."""
+        return max(self.scale, self.ratio) * (1 + DOUBT + FIRST_DOUBT * PRIOR_TOKENS / self._weight)
+
+    @property
+    def tolerance(self) -> int:
+        """By how much `used` may prove too low."""
+        unmeasured = self._new if self._anchored else self.counted + self._setup_counted * (not self.measured)
+        return round(unmeasured * (self.cautious - self.ratio))
 
     @property
     def used(self) -> int:

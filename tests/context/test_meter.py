@@ -12,7 +12,7 @@ from tests import transcript
 from tests.context.histories import History
 
 
-def errors_on_large_steps(rows):
+def errors(rows, least):
     """Each prediction's error as a share of what its step added."""
     history, last = History(), None
     for row in rows:
@@ -21,7 +21,7 @@ def errors_on_large_steps(rows):
             history.add((Note if row["role"] == "user" else Result)(message, tokens.of_message(message)))
             continue
         usage = Usage(*(row["usage"][kind] for kind in ("input", "cache_read", "cache_write", "output")))
-        if last and (added := usage.prompt_tokens - last) >= 1_000:
+        if last and (added := usage.prompt_tokens - last) >= least:
             yield abs(history.context.used - usage.prompt_tokens) / added
         last = usage.prompt_tokens or last
         calls = tuple(Call(call["id"], call["name"], json.dumps(call["arguments"])) for call in row["calls"])
@@ -29,11 +29,11 @@ def errors_on_large_steps(rows):
         history.add(Reply(message, tokens.of_message(message), usage))
 
 
-@pytest.mark.parametrize("first", [0, 200, 400])
-def test_real_requests_are_predicted_within_three_percent_of_what_was_added(first):
-    errors = list(errors_on_large_steps(transcript.rows()[first:]))
-    assert len(errors) >= 5
-    assert statistics.median(errors) <= 0.03
+@pytest.mark.parametrize("least", [1_000, 300])
+def test_real_requests_are_predicted_within_three_percent_of_what_was_added(least):
+    found = list(errors(transcript.rows(), least))
+    assert len(found) >= 25
+    assert statistics.median(found) <= 0.03
 
 
 @pytest.mark.parametrize("ratio", [0.8, 1.0, 1.35, 1.9])
