@@ -6,8 +6,10 @@ import selectors
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
@@ -69,12 +71,11 @@ def _start(command: str, scope: Scope) -> subprocess.Popen[bytes]:
     shell = shutil.which("bash") or shutil.which("sh")
     if not shell or os.name != "posix":
         raise ToolError("There is no POSIX shell on this machine. Use python and subprocess instead.")
-    environment = keys.environment_without_keys() | UNATTENDED
     try:
         return subprocess.Popen(
             [shell, "-c", command],
             cwd=scope.directory,
-            env={name: value for name, value in environment.items() if name not in KERNEL_VARIABLES},
+            env=_environment(),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -82,6 +83,14 @@ def _start(command: str, scope: Scope) -> subprocess.Popen[bytes]:
         )
     except (OSError, ValueError) as error:
         raise ToolError(f"The command could not start: {error}. Put a long script in a file.") from None
+
+
+def _environment() -> dict[str, str]:
+    environment = keys.environment_without_keys() | UNATTENDED
+    # A kernel is often started without activating its environment, and `pip` would then install elsewhere.
+    own, folders = str(Path(sys.executable).parent), os.get_exec_path()
+    environment["PATH"] = os.pathsep.join(folders if own in folders else [own, *folders])
+    return {name: value for name, value in environment.items() if name not in KERNEL_VARIABLES}
 
 
 def _relay(

@@ -88,10 +88,18 @@ def _tool(server: str, listed: "mcp_types.Tool", connection: "Connection") -> To
         return Action("run", f"{server}: {listed.name}", run, detail, "json")
 
     description = clip(listed.description or listed.name, DESCRIPTION_CHARACTERS)
-    schema = {"type": "object", "properties": {}} | listed.input_schema
+    schema = _object_schema(listed.input_schema)
     return Tool(
         Definition(_valid_name(f"{server}__{listed.name}"), description, schema), prepare, replay="ask"
     )
+
+
+def _object_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    """Anthropic refuses a request that has a union at the top of a schema. The server still enforces it."""
+    plain: dict[str, Any] = {"type": "object", **schema}
+    variants = [variant for union in ("allOf", "anyOf", "oneOf") for variant in plain.pop(union, ())]
+    parts = [part.get("properties") or {} for part in (*variants, schema) if isinstance(part, dict)]
+    return plain | {"properties": {name: item for part in parts for name, item in part.items()}}
 
 
 def _valid_name(name: str) -> str:

@@ -22,7 +22,7 @@ PAGE_BYTES = 56_000
 LINE_CHARACTERS = 2_000
 BLOCK_BYTES = 1024 * 1024
 MAX_SCANNED_BYTES = 4 * 1024**3  # to reach an offset, or the end of a line
-MAX_COUNTED_BYTES = 32 * 1024**2  # a larger file's lines are not counted for the hint
+MAX_COUNTED_BYTES = 16 * 1024**2  # how far ahead lines are counted for the hint
 HINT_TOKENS = 120
 MAX_ENTRIES = 500
 
@@ -77,9 +77,8 @@ def page(
     file: BinaryIO, offset: int, limit: int, room: int | None, check: Callable[[], None] = lambda: None
 ) -> str:
     """Numbered lines within `room` tokens, and a hint for the rest. `check` is called during long scans."""
-    start, end = file.tell(), file.seek(0, io.SEEK_END)
-    file.seek(start)
     if offset < 0:
+        start = file.tell()
         offset += _skip(file, None, check) + 1
         file.seek(start)
     offset = max(offset, 1)
@@ -110,8 +109,9 @@ def page(
         cure = "Use python for the rest" if limit == 1 else "Read one with limit=1 to see more of it"
         rows.append(f"[Lines that end in … were cut at {width:,} characters. {cure}.]")
     if more:
-        counted = end <= MAX_COUNTED_BYTES
-        total = f"{last + 1 + _skip(file, None, check)}" if counted else f"a file of {end:,} bytes"
+        rest = file.read(MAX_COUNTED_BYTES)
+        left = rest.count(b"\n") + (rest[-1:] not in b"\n")
+        total = f"{'over ' * (len(rest) == MAX_COUNTED_BYTES)}{last + 1 + left}"
         rows.append(f"[Lines {offset}-{last} of {total}. Use offset={last + 1} for more.]")
     return "\n".join(rows) or "(empty file)"
 

@@ -7,6 +7,9 @@ from dline_jupyter import folders, keys
 from dline_jupyter.cancel import Cancel
 from dline_jupyter.tools import kit
 from dline_jupyter.tools.base import Scope
+from tests.kernels import kernel, shared_kernel
+
+__all__ = ["kernel", "shared_kernel"]
 
 
 class Bench:

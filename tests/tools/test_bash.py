@@ -1,6 +1,7 @@
 import concurrent.futures
 import os
 import signal
+import sys
 
 import pytest
 
@@ -39,14 +40,19 @@ def test_environment_holds_no_key(bench, key, monkeypatch):
     assert bench.run("bash", command='echo "$OPENAI_API_KEY|$COPY|$OTHER"').text == "||kept\n"
 
 
+def test_python_is_the_kernels_own_even_if_its_environment_was_not_activated(bench, monkeypatch):
+    monkeypatch.setenv("PATH", os.defpath)
+    assert bench.run("bash", command="python3 -c 'import sys; print(sys.prefix)'").text == f"{sys.prefix}\n"
+
+
 def test_key_printed_in_two_parts_is_hidden(bench, key):
     outcome = bench.run("bash", command=f"printf {key[:15]}; sleep 0.3; printf {key[15:]}")
     assert outcome.text == "".join(bench.output) == keys.MASK
 
 
 def test_timeout_keeps_the_output_and_leaves_no_process(bench):
-    outcome = bench.run("bash", command=STUBBORN, timeout=1)
-    assert outcome.is_error and outcome.status.startswith("Timed out after 1 s")
+    outcome = bench.run("bash", command=STUBBORN, timeout=2)
+    assert outcome.is_error and outcome.status.startswith("Timed out after 2 s")
     until(lambda: gone(outcome.text))
 
 

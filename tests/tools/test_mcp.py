@@ -13,7 +13,7 @@ from dline_jupyter.errors import Stopped
 from dline_jupyter.events import Notice
 from dline_jupyter.tools import mcp_connection
 from dline_jupyter.tools.base import NAME, ToolError
-from dline_jupyter.tools.mcp import Servers
+from dline_jupyter.tools.mcp import Servers, _object_schema
 from tests.tools.watching import gone, picture, until
 
 SCRIPT = str(Path(__file__).with_name("mcp_server.py"))
@@ -116,11 +116,17 @@ def test_server_is_reused_restarted_after_a_crash_and_ended_when_unconfigured(be
         assert servers.tools({}, lambda event: None) == [] and gone(second)
 
 
+def test_union_at_the_top_of_a_schema_becomes_one_object():
+    text = {"type": "string"}
+    schema = {"oneOf": [{"properties": {"id": text}, "required": ["id"]}, {"properties": {"name": text}}]}
+    assert _object_schema(schema) == {"type": "object", "properties": {"id": text, "name": text}}
+
+
 def test_server_ends_with_python():
     script = f"""
 import psutil
 from dline_jupyter.config import McpServer
-from dline_jupyter.tools.mcp import Servers
+from dline_jupyter.tools.mcp import Servers, _object_schema
 assert Servers().tools({{"db": {STDIO!r}}}, lambda event: None)
 print(psutil.Process().children()[0].pid)
 """

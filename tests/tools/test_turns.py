@@ -1,5 +1,6 @@
 """The tools as a user meets them: in whole turns, through `ask`, against the strict provider."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -182,6 +183,14 @@ def test_hook_sees_the_result_that_the_model_gets_only_a_preview_of(provider, au
     dline_jupyter.ask("Count.")
     assert seen == ["".join(f"{number}\n" for number in range(1, 10_001))]
     assert len(results(provider)[0]) < 17_000
+
+
+def test_examples_in_the_manual_work(provider, auto):
+    manual = (Path(__file__).parents[2] / "docs" / "tools.md").read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), namespace := {})
+    provider.script(call("convert", celsius=100) + call("convert", celsius="hot"))
+    dline_jupyter.ask("Convert.")
+    assert results(provider)[0] == "212.0\n" and [name for name, _ in namespace["failures"]] == ["convert"]
 
 
 def test_mentions_ride_beside_the_prompt(provider, bench, monkeypatch):
