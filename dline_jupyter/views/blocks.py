@@ -9,6 +9,7 @@ from dline_jupyter.views.view import Static
 
 ELLIPSIS = "overflow:hidden;text-overflow:ellipsis;white-space:nowrap;min-width:0;"
 WRAPPING = "display:flex;flex-wrap:wrap;"
+BREAKING = "min-width:0;overflow-wrap:anywhere;"
 COLUMN_PIXELS = 340
 
 
@@ -63,7 +64,7 @@ def section(title: str, body: Block) -> Block:
 
 
 def note(text: str) -> Block:
-    return Block(tag("div", text, style=style.SMALL + style.MUTED + "overflow-wrap:anywhere;"), text)
+    return Block(tag("div", text, style=style.SMALL + style.MUTED + BREAKING), text)
 
 
 def warning(text: str, colour: str = style.AMBER) -> Block:
@@ -94,7 +95,7 @@ def listing(facts: Sequence[Fact]) -> Block:
         tag(
             "div",
             tag("span", fact.label, style=style.MUTED + "flex:0 0 150px;"),
-            tag("span", fact.value, " ", style.muted(fact.note), style="min-width:0;overflow-wrap:anywhere;"),
+            tag("span", fact.value, fact.note and style.muted(" · ", fact.note), style=BREAKING),
             style="display:flex;gap:8px;padding:2px 0;font-size:13px;",
         )
         for fact in facts

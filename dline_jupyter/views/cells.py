@@ -72,7 +72,7 @@ def cells(reading: Reading) -> Block:
         tag("div", tag("span", used, style=style.STRONG + "font-size:22px;"), " ", style.muted(of)),
         tag("div", _subtitle(reading), style=style.SMALL + style.MUTED + "margin-bottom:10px;"),
         (_legend_row(kind, *legend[kind]) for kind in legend),
-        style="flex:1 1 230px;min-width:0;max-width:420px;",
+        style="flex:1 1 230px;min-width:0;",
     )
     picture = tag("div", rows, class_="dline-grid", role="img", aria_label=f"{used} {of}")
 

@@ -20,7 +20,7 @@ PAGES: tuple[Page, ...] = ("status", "config", "usage", "stats")
 TAB_KEYS = {"ArrowLeft": -1, "ArrowRight": 1}
 PAGE_KEYS = {"config": ("ArrowUp", "ArrowDown", "Enter", " ", "Escape"), "stats": ("r",)}
 HINTS = {
-    "config": {"↑ ↓": "select", "Enter": "change", "Esc": "back"},
+    "config": {"↑ ↓": "select", "Enter": "change"},
     "stats": {"r": "range"},
 }
 
@@ -102,7 +102,9 @@ class Dialog(Panel):
             for page in PAGES
         )
         hints = {"← →": "switch", **HINTS.get(self._page, {})}
-        keys = (tag("span", tag("kbd", key), " ", meaning) for key, meaning in hints.items())
+        keys = (
+            tag("span", tag("span", key, class_="dline-key"), " ", meaning) for key, meaning in hints.items()
+        )
         return tag(
             "div",
             tag("div", tabs, role="tablist", style="display:flex;gap:18px;"),

@@ -18,12 +18,12 @@ class Panel(Surface):
     """Actions may come from any thread. An expected failure is shown in the card, until the next action."""
 
     follows_settings = True
+    _drawing = threading.RLock()  # one for all, because an action in one panel redraws the others
 
     def __init__(self, session: Session, keys: Sequence[str] = ()) -> None:
         self.session = session
         self._outcome: Block | None = None
         self._acting = False
-        self._drawing = threading.RLock()
         self._following = False
         super().__init__(self._html(), self._handle, self._still, keys)
         if self.follows_settings:

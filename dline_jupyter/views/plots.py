@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
@@ -16,18 +17,21 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 WIDTH_POINTS, HEIGHT_POINTS = 420, 150
-MAX_WIDTH_PIXELS = 500
+MAX_WIDTH_PIXELS = 560
 MAX_PLOTTED_SAMPLES = 400
 MAX_BARS = 6
 MAX_NAME_CHARACTERS = 52
-DATE_TICKS = 5
+DATE_TICKS = 6
+MAX_DATED_DAYS = 120
+BAR_ROW_POINTS = 28
+DIGIT_POINTS = 6.5
 RULE_COLOUR = style.GREY + "40"
 MARKS = {"compaction": ("v", style.VIOLET), "clearing": ("o", style.TEAL), "trim": ("X", style.RED)}
 MARK_GLYPHS = {"compaction": "▼", "clearing": "●", "trim": "✖"}
 LOOK: dict[str, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "dline",
-    "font.size": 11,
+    "font.size": 10.5,
     "text.parse_math": False,
     "text.color": style.GREY,
     "xtick.color": style.GREY,
@@ -82,13 +86,12 @@ def by_day(amounts: Mapping[date, float], first: date, last: date, written: Form
     length = (last - first).days + 1
 
     def draw(axes: "Axes") -> None:
-        width = min(24, max(0.8, 0.72 * WIDTH_POINTS * axes.get_position().width / length))
+        width = min(24, max(1, 0.62 * WIDTH_POINTS / length))
         days = [(day - first).days for day in amounts]
         axes.vlines(days, 0, list(amounts.values()), color=style.BLUE, linewidth=width)
         axes.set_xlim(-0.6, length - 0.4)
-        ticks = range(length - 1, -1, -max(1, -(-length // DATE_TICKS)))
-        dates = (first + timedelta(tick) for tick in ticks)
-        axes.set_xticks(ticks, [f"{day:%b %Y}" if length > 200 else f"{day:%b} {day.day}" for day in dates])
+        ticks = _date_ticks(first, length)
+        axes.set_xticks(list(ticks), list(ticks.values()))
         _scale(axes, max(amounts.values()), written)
 
     return _image(draw, title)
@@ -101,8 +104,7 @@ def by_model(amounts: Mapping[str, float], written: Format, title: str) -> Block
         ranked = [*ranked[: MAX_BARS - 1], (f"{len(rest)} others", sum(amount for _, amount in rest))]
 
     def draw(axes: "Axes") -> None:
-        axes.set_position((0, 0, 1, 1))
-        axes.set(xlim=(0, ranked[0][1]), ylim=(max(len(ranked), 4), 0), xticks=[], yticks=[])
+        axes.set(xlim=(0, ranked[0][1]), ylim=(len(ranked), 0), xticks=[], yticks=[])
         axes.barh(
             [row + 0.72 for row in range(len(ranked))],
             [amount for _, amount in ranked],
@@ -113,12 +115,22 @@ def by_model(amounts: Mapping[str, float], written: Format, title: str) -> Block
             axes.text(0, row + 0.5, _drawable(name))
             axes.text(ranked[0][1], row + 0.5, written(amount), horizontalalignment="right")
 
-    return _image(draw, title)
+    return _image(draw, title, BAR_ROW_POINTS * len(ranked))
+
+
+def _date_ticks(first: date, length: int) -> dict[int, str]:
+    """A few days, counted back from the last. Over a long range, they are the starts of months."""
+    days = [(offset, first + timedelta(offset)) for offset in reversed(range(length))]
+    if length > MAX_DATED_DAYS:
+        ticks = [(offset, f"{day:%b} ’{day:%y}") for offset, day in days if day.day == 1]
+    else:
+        ticks = [(offset, f"{day:%b} {day.day}") for offset, day in days]
+    return dict(ticks[:: math.ceil(len(ticks) / DATE_TICKS)])
 
 
 def _outline(sizes: Sequence[int]) -> list[int]:
     """The indexes that keep a long line's shape: its ends, and the highest and lowest of each stretch."""
-    step = -(-2 * len(sizes) // MAX_PLOTTED_SAMPLES)
+    step = math.ceil(2 * len(sizes) / MAX_PLOTTED_SAMPLES)
     stretches = (range(start, min(start + step, len(sizes))) for start in range(0, len(sizes), step))
     peaks = {pick(stretch, key=sizes.__getitem__) for stretch in stretches for pick in (min, max)}
     return sorted({0, len(sizes) - 1, *peaks})
@@ -130,6 +142,9 @@ def _scale(axes: "Axes", highest: float, written: Format, *, integer: bool = Fal
     axes.yaxis.set_major_formatter(lambda value, _: written(value))
     axes.grid(axis="y", color=RULE_COLOUR, linewidth=0.8)
     axes.set_axisbelow(True)
+    # A layout engine would measure the labels exactly, and double the time that a plot takes.
+    left = DIGIT_POINTS * (1.5 + max(len(written(tick)) for tick in axes.get_yticks())) / WIDTH_POINTS
+    axes.set_position((left, 0.15, 0.955 - left, 0.81))
 
 
 def _drawable(name: str) -> str:
@@ -138,7 +153,7 @@ def _drawable(name: str) -> str:
     return name if len(name) <= MAX_NAME_CHARACTERS else f"…{name[1 - MAX_NAME_CHARACTERS :]}"
 
 
-def _image(draw: Callable[["Axes"], None], description: str) -> Block:
+def _image(draw: Callable[["Axes"], None], description: str, height_points: int = HEIGHT_POINTS) -> Block:
     import matplotlib
     from matplotlib.backends.backend_svg import FigureCanvasSVG
     from matplotlib.figure import Figure
@@ -146,8 +161,8 @@ def _image(draw: Callable[["Axes"], None], description: str) -> Block:
     # The user's own style must neither reach this plot nor be changed by it.
     look: Any = {name: value for name, value in dict.items(matplotlib.rcParamsDefault) if name != "backend"}
     with matplotlib.rc_context(look | LOOK):
-        figure = Figure((WIDTH_POINTS / 72, HEIGHT_POINTS / 72))
-        draw(figure.add_axes((0.125, 0.15, 0.815, 0.81), frameon=False))
+        figure = Figure((WIDTH_POINTS / 72, height_points / 72))
+        draw(figure.add_axes((0, 0, 1, 1), frameon=False))
         FigureCanvasSVG(figure).print_figure(drawing := io.StringIO(), format="svg", metadata={"Date": None})
     svg = re.sub("(<svg[^>]*>)", rf"\1<style>text{{{style.SANS[:-1]}!important}}</style>", drawing.getvalue())
     source = "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()

@@ -108,7 +108,7 @@ def reason(budget: Budget, policy: Policy) -> str:
     )
     match budget.bound:
         case "default" if policy.rule == "economy":
-            return "The default rule decides: no earlier summary is known to pay for itself."
+            return "The default rule decides: compacting sooner is not known to save money."
         case "default":
             return f"The default rule decides: it holds back {held}."
         case "economy":

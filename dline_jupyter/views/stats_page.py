@@ -44,7 +44,7 @@ class StatsPage:
     def _draw(self) -> tuple[Block, Block]:
         today, length = date.today(), RANGES[self._range]
         ever = statistics(self._ledger, today)
-        return heatmap(ever.days, today), _details(
+        return heatmap(ever.days, ever.last), _details(
             statistics(self._ledger, today, length) if length else ever
         )
 

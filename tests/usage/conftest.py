@@ -4,6 +4,9 @@ import pytest
 
 from dline_jupyter.archive.database import Database
 from dline_jupyter.archive.ledger import Ledger
+from tests.sessions import desk, start
+
+__all__ = ["desk", "start"]
 
 
 @pytest.fixture
