@@ -65,7 +65,7 @@ class Card:
         return self.detail if self.language != "text" and self.detail != "{}" else ""
 
     def markdown(self) -> str:
-        source = self.source and code.fenced(self.source, self.language)
+        source = self.source and code.fenced(self.source, self._language)
         pieces = displays.pieces(self._kept, live=False)
         return markdown.paragraphs(
             [f"**{markdown.line(self.heading)}**", source, *(p.markdown for p in pieces)]
@@ -74,6 +74,10 @@ class Card:
     def text(self) -> str:
         parts = self.heading, self.source, self._kept.text, self._kept.stderr
         return "\n".join(part.rstrip("\n") for part in parts if part.strip())
+
+    @property
+    def _language(self) -> str:
+        return "diff" if self.outcome and self.outcome.change else self.language
 
     @property
     def _kept(self) -> Outcome:
@@ -87,7 +91,7 @@ class Card:
         header = self._header(ran)
         if not self.source:
             return _row(header, result)
-        source = code.block(self.source, self.language, more=code.SCROLLED + "max-height:420px;")
+        source = code.in_order(code.block(self.source, self._language, "max-height:420px;overflow:auto;"))
         return tag(
             "div",
             tag("div", header, style=HEADER),
@@ -107,7 +111,7 @@ class Card:
                 style=f"color:{colour};width:12px;flex:none;",
                 class_="dline-pulse" * running or None,
             ),
-            tag("span", self.title, style=TITLE),
+            tag("span", self.title, style=TITLE if self.source else "min-width:0;"),
             style.muted(word) if word else None,
             tag("span", class_="dline-actions", style="margin-left:auto;") if ran else None,
         )
@@ -155,6 +159,7 @@ def question(asked: Question, number: int) -> Html:
         ),
         class_="dline-question",
         data_key=f"question {number}",
+        data_summon=True,
         role="group",
         aria_label="Approval",
         style=f"{BOX}border-color:{style.tint(style.AMBER, 0.6)};",

@@ -46,21 +46,25 @@ BLANKS = re.compile(
 )
 
 
-def block(source: str, language: str, *, more: str = SCROLLED) -> Html:
+def block(source: str, language: str, more: str = "") -> Html:
     """Code whose text in the page is exactly `source`."""
     if language == "diff":
-        return tag(
-            "pre",
-            _diff(source),
-            style=f"{PRE}padding:6px 0;{WRAPPED}{more.replace(SCROLLED, 'overflow:auto;')}",
-        )
+        return tag("pre", _diff(source), style=f"{PRE}{WRAPPED}padding:6px 0;{more}")
     # A parser drops a newline that comes straight after <pre>.
-    return tag("pre", tag("span", _highlighted(source, language)), class_="dline-code", style=PRE + more)
+    text = tag("span", _highlighted(source, language))
+    return tag("pre", text, class_="dline-code", style=PRE + WRAPPED + more)
 
 
 def exact(source: str, language: str) -> Html:
     """Code to be approved: none of it is out of sight, and no character is invisible or reorders others."""
-    return revealed(block(source, language, more=WRAPPED + "unicode-bidi:bidi-override;direction:ltr;"))
+    return revealed(block(source, language, "unicode-bidi:bidi-override;direction:ltr;"))
+
+
+def in_order(html: Html) -> Html:
+    """HTML whose direction controls are still in its text, for copying, but reorder nothing."""
+    return Html(
+        re.sub("[\u202a-\u202e\u2066-\u2069]+", r'<span style="display:none">\g<0></span>', str(html))
+    )
 
 
 def revealed(html: Html) -> Html:

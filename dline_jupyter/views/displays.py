@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from dline_jupyter.messages import Outcome
+from dline_jupyter.messages import Outcome, well_formed
 from dline_jupyter.views import code, markdown, markup, style
 from dline_jupyter.views.html import Html, tag
 
@@ -56,12 +56,12 @@ def _printed(text: str, more: str = "") -> Piece | None:
 
 
 def _rich(bundle: dict[str, Any], plain: str, live: bool) -> Piece | None:
-    forms = {kind: form for kind, form in bundle.items() if isinstance(form, str)}
+    forms = {kind: well_formed(form) for kind, form in bundle.items() if isinstance(form, str)}
     for kind in ("image/png", "image/jpeg", "image/gif"):
         if kind in forms:
             return _picture(kind, forms[kind], plain)
     if svg := forms.get("image/svg+xml"):  # inside <img>, SVG runs and loads nothing
-        return _picture("image/svg+xml", base64.b64encode(svg.encode(errors="replace")).decode(), plain)
+        return _picture("image/svg+xml", base64.b64encode(svg.encode()).decode(), plain)
     if 0 < len(html := forms.get("text/html", "")) <= MAX_HTML_CHARACTERS:
         return Piece(_padded(_sanitised(html)), code.fenced(plain, "text"))
     if 0 < len(source := forms.get("text/markdown") or forms.get("text/latex", "")) <= MAX_HTML_CHARACTERS:

@@ -13,7 +13,10 @@ from dline_jupyter.views.view import Static
 
 
 class Feed(Surface):
-    """The parts go into the element of `html` that has `data-parts`."""
+    """The parts go into the element of `html` that has `data-parts`, and a guest into `data-guests`.
+
+    A new element with `data-summon` is scrolled to, if the reader is looking at this widget.
+    """
 
     def __init__(
         self, html: Html, on_action: Callable[[Action], object], static: Callable[[], Static], **widget: Any

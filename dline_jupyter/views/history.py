@@ -12,11 +12,13 @@ from dline_jupyter.views.calls import Card
 from dline_jupyter.views.html import Html, tag
 from dline_jupyter.views.listing import message
 from dline_jupyter.views.markup import Prose
+from dline_jupyter.views.todo import Checklist
 from dline_jupyter.views.turn import thinking
 from dline_jupyter.views.view import Static
 
 OPEN_TURNS = 3
 EXCERPT_CHARACTERS = 200
+LABEL_CHARACTERS = 60  # a prompt this short is whole in its turn's label
 SOURCES = {"python": "code", "bash": "command"}  # each of these tools is named after its language
 
 
@@ -33,19 +35,19 @@ def history(session: Session) -> Static:
     )
 
 
-def prompt(text: str, **attributes: str) -> Html:
+def prompt(text: str) -> Html:
     """What the user said."""
     look = (
         f"margin:8px 0;padding:6px 12px;border-radius:8px;background-color:{style.tint(style.ACCENT, 0.11)};"
     )
     wrapped = "white-space:pre-wrap;overflow-wrap:break-word;max-height:240px;overflow:auto;"
-    return tag("div", text, class_="dline-prompt", style=look + wrapped, **attributes)
+    return tag("div", text, class_="dline-prompt", style=look + wrapped)
 
 
 def _turn(items: list[Shown], *, unfolded: bool) -> Html:
     first = items[0]
     asked = first.text if first.kind == "prompt" else ""
-    excerpt = "overflow:hidden;white-space:nowrap;text-overflow:ellipsis;min-width:0;font-weight:500;"
+    excerpt = "overflow:hidden;white-space:nowrap;text-overflow:ellipsis;min-width:0;font-weight:600;"
     label = tag(
         "summary",
         tag(
@@ -53,7 +55,7 @@ def _turn(items: list[Shown], *, unfolded: bool) -> Html:
         ),
         tag("span", asked[:EXCERPT_CHARACTERS], style=excerpt),
         style.muted("›"),
-        style=style.ROW + "cursor:pointer;",
+        style=style.ROW + "align-items:baseline;cursor:pointer;",
     )
     return tag("details", label, _html(items), open=unfolded, style=f"padding:8px 0;border-top:{style.LINE};")
 
@@ -63,7 +65,8 @@ def _html(items: list[Shown]) -> Iterator[Html]:
     for item in items:
         match item.kind:
             case "prompt":
-                yield prompt(item.text, title=item.id)
+                if len(item.text) > LABEL_CHARACTERS or "\n" in item.text:
+                    yield prompt(item.text)
             case "answer":
                 yield from (_card(call).whole() for call in waiting)
                 waiting = list(item.calls)
@@ -72,8 +75,10 @@ def _html(items: list[Shown]) -> Iterator[Html]:
                 call = next((call for call in waiting if call.name == item.tool), None)
                 if call:
                     waiting.remove(call)
-                card = _card(call or Call("", item.tool, ""))
-                yield replace(card, outcome=item.outcome).whole()
+                if item.outcome and item.outcome.todo:
+                    yield from Checklist(item.outcome.todo).parts(live=False)
+                else:
+                    yield replace(_card(call or Call("", item.tool, "")), outcome=item.outcome).whole()
             case "summary":
                 yield summary.folded(Prose(item.text), live=False)
             case _:
@@ -84,7 +89,7 @@ def _html(items: list[Shown]) -> Iterator[Html]:
 def _card(call: Call) -> Card:
     if source := call.name in SOURCES and argument(call, SOURCES[call.name]):
         return Card(call.name, call.name.capitalize(), source, call.name, abandoned=True)
-    title = f"{call.name} {argument(call, 'path')}".strip()
+    title = f"{call.name.capitalize()} {argument(call, 'path')}".strip()
     return Card(call.name, title, call.arguments, "json", abandoned=True)
 
 

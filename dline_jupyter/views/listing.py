@@ -242,7 +242,9 @@ def _sentence(text: str) -> Html:
 
 def _usage(usage: str) -> Child:
     name, space, arguments = usage.partition(" ")
-    return tag("span", name, style=style.STRONG), space, tag("span", arguments, style=style.MUTED)
+    # A line would otherwise break at a flag's hyphens.
+    words = (tag("span", word, style="white-space:nowrap;") for word in re.split(r" (?!\w+\])", arguments))
+    return tag("span", name, style=style.STRONG), space, tag("span", Html(" ").join(words), style=style.MUTED)
 
 
 def _when(timestamp: float) -> str:

@@ -34,7 +34,7 @@ TABLE_ROW = "background:transparent;"
 CELL = "padding:4px 16px 4px 0;text-align:left;vertical-align:top;max-width:none;"
 
 THEMES = {
-    "auto": "",
+    "auto": "padding:0 4px;",
     "light": "color:#1f2328;background-color:#ffffff;padding:12px 16px;border-radius:8px;",
     "dark": "color:#e3e6ea;background-color:#17191c;padding:12px 16px;border-radius:8px;",
 }

@@ -11,23 +11,19 @@ from dline_jupyter.views.markup import Prose
 FOLDED = "⎿ Compacted (ctrl+o to see full summary)"
 UNFOLDED = "✻ Conversation compacted"
 LOOK = f"{style.CARD}padding:10px 12px;margin:8px 0;background-color:{style.tint(style.VIOLET, 0.05)};"
-STREAMED_CHARACTERS = 1_200  # the end of a summary that is still being written
 
 
 @dataclass(frozen=True)
 class Compacting:
     started: CompactionStarted
     progress: CompactionProgress | None = None
-    pieces: list[str] = field(default_factory=list)
+    prose: Prose = field(default_factory=Prose)
 
     def parts(self, live: bool) -> list[Html]:
         if not live:
             return []
-        progress, written = self.progress, "".join(self.pieces)
-        # Cutting in steps keeps the start of the text still, so that a repaint sends only what is new.
-        start = max(0, len(written) // STREAMED_CHARACTERS - 1) * STREAMED_CHARACTERS
-        text = tag("div", written[start:].strip(), style="white-space:pre-wrap;")
-        window = "display:flex;flex-direction:column-reverse;overflow:hidden;max-height:117px;font-size:13px;"
+        progress, written = self.progress, self.prose.html(live)
+        window = "display:flex;flex-direction:column-reverse;overflow:hidden;max-height:125px;font-size:13px;"
         doing = tag("span", "●", class_="dline-pulse", style=f"color:{style.VIOLET};")
         return [
             _card(
@@ -36,7 +32,7 @@ class Compacting:
                 tag("div", style.bar(progress.number / progress.total, style.VIOLET), style="margin-top:8px;")
                 if progress and progress.total and progress.total > 1
                 else None,
-                tag("div", text, style=f"{window}{style.MUTED}margin-top:6px;") if written else None,
+                tag("div", tag("div", written), style=f"{window}{style.MUTED}") if written else None,
             )
         ]
 

@@ -4,6 +4,7 @@ const FIELDS = "input, textarea, select";
 const TEXT_FIELDS = "textarea, input:not([type=range], [type=checkbox], [type=radio])";
 const HOMES = "[data-guest], .dline-surface";
 const INPUT_INTERVAL_MS = 50;
+const AIMING_MS = 700;
 const FOLLOW_PIXELS = 40;
 
 const keyOf = (node) => node.dataset?.key;
@@ -146,20 +147,45 @@ function listen(root, model) {
 /** Applies feed.py's edits. Each keeps the start of one part's HTML and replaces the rest. */
 function patcher(root) {
   let parts = null;
-  return ({ whole, count, edits }) => {
+  let stillUntil = 0;
+  const changed = new Set();
+  const met = new WeakSet();
+
+  const redraw = () => {
+    if (performance.now() < stillUntil) return setTimeout(redraw, INPUT_INTERVAL_MS);
     const list = root.querySelector("[data-parts]");
+    const following = list.scrollHeight - list.scrollTop - list.clientHeight < FOLLOW_PIXELS;
+    while (list.children.length > parts.length) list.lastChild.remove();
+    while (list.children.length < parts.length) list.append(document.createElement("div"));
+    for (const index of changed) if (index < parts.length) draw(list.children[index], parts[index]);
+    changed.clear();
+    if (following) list.scrollTop = list.scrollHeight;
+    const summons = list.querySelector("[data-summon]");
+    if (summons && !met.has(summons) && inSight(root)) summons.scrollIntoView({ block: "nearest" });
+    if (summons) met.add(summons);
+  };
+
+  // Growing text pushes Stop down the page, so it holds still while the pointer is aiming at it.
+  root.addEventListener("pointermove", ({ target }) => {
+    if (target.closest(".dline-footer")) stillUntil = performance.now() + AIMING_MS;
+  });
+  root.addEventListener("click", () => (stillUntil = 0));
+
+  return ({ whole, count, edits }) => {
     if (whole) parts = [];
     if (!parts) return;
-    const following = list.scrollHeight - list.scrollTop - list.clientHeight < FOLLOW_PIXELS;
     parts.length = count;
-    while (list.children.length > count) list.lastChild.remove();
-    while (list.children.length < count) list.append(document.createElement("div"));
     for (const [index, kept, rest] of edits) {
       parts[index] = (parts[index] ?? "").slice(0, kept) + rest;
-      draw(list.children[index], parts[index]);
+      changed.add(index);
     }
-    if (following) list.scrollTop = list.scrollHeight;
+    redraw();
   };
+}
+
+function inSight(element) {
+  const { top, bottom } = element.getBoundingClientRect();
+  return bottom > 0 && top < window.innerHeight;
 }
 
 function render({ model, el }) {

@@ -180,7 +180,7 @@ class Turn:
                 else:
                     self._drop(Answer)
                 if isinstance(card := self._get(Compacting), Compacting):
-                    self._put(Compacting, replace(card, pieces=[]))
+                    self._put(Compacting, replace(card, prose=Prose()))
 
     def _call(self, event: events.Event) -> None:
         match event:
@@ -206,7 +206,7 @@ class Turn:
             case events.CompactionProgress() if isinstance(card, Compacting):
                 self._put(Compacting, Compacting(card.started, event))
             case events.SummaryDelta(text) if isinstance(card, Compacting):
-                card.pieces.append(text)
+                card.prose.pieces.append(text)
             case events.CompactionFinished():
                 self._put(
                     Compacting, Compacted(event, isinstance(card, Compacting) and card.started.automatic)

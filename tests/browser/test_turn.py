@@ -1,0 +1,115 @@
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.scripted import Gate, call, say
+from tests.sessions import prose
+from tests.views.hostile import ATTACK
+
+LOAD = "%load_ext dline_jupyter"
+
+
+def button(notebook, index, name):
+    return notebook.output(index).get_by_role("button", name=name, exact=True)
+
+
+@pytest.mark.parametrize("extension", [True, False], ids=["extension", "plain"])
+def test_turn_streams_asks_stops_and_is_still_there_with_no_kernel(lab, provider, extension):
+    streaming, stopping, interrupting = Gate(), Gate(), Gate()
+    provider.script(
+        say(thinking="Pondering.") + call("python", code="allowed = 6 * 7; print(allowed)"),
+        call("python", code="denied = 1  # \u202e"),
+        say("It is $x^2$ and **bold**. " + "Filler. " * 10 + "The end.", gate=streaming),
+        say("Started this. " * 10, gate=stopping),
+        say("Started that. " * 10, gate=interrupting),
+    )
+    check = "allowed, 'denied' in globals()"
+    notebook = lab.open(LOAD, "%dline one", "%dline two", "%dline three", check, extension=extension)
+    notebook.run(0)
+    notebook.start(1)
+    output = notebook.output(1)
+    button(notebook, 1, "Allow").click()
+    expect(output.locator(".dline-question")).to_contain_text("denied = 1  # U+202E")
+    output.get_by_label("Reason for denying").press_sequentially("dd not now")
+    button(notebook, 1, "Deny").click()
+
+    expect(output.locator("strong")).to_have_text("bold")
+    expect(output.locator("math")).to_be_visible()
+    expect(output).not_to_contain_text("The end.")
+    expect(output.get_by_text("Pondering.")).to_be_hidden()
+    assert "dd not now" in provider.requests[-1].last.text
+    button(notebook, 1, "Status").click()
+    expect(output.locator("[data-guest]")).to_contain_text("Conversation")
+    output.locator("[data-guest]").press("ArrowRight")
+    expect(output.locator("[data-guest]")).to_contain_text(re.compile("permission.mode", re.IGNORECASE))
+    streaming.open()
+    notebook.wait()
+
+    notebook.start(2)
+    expect(notebook.output(2)).to_contain_text("Started this.")
+    button(notebook, 2, "Stop").click()
+    notebook.wait()
+    notebook.start(3)
+    expect(notebook.output(3)).to_contain_text("Started that.")
+    notebook.interrupt()
+    notebook.wait()
+    for index in (2, 3):
+        assert [each["output_type"] for each in notebook.outputs(index)] == ["display_data", "error"]
+    assert notebook.run(4).endswith("(42, False)")
+    assert not notebook.errors
+
+    notebook = notebook.reopen(kernel=False, trusted=False, extension=extension)
+    saved = notebook.path.read_text()
+    assert "jupyter.widget" not in saved
+    assert "Pondering" not in saved
+    expect(notebook.output(1).locator(".dline-answer")).to_contain_text("The end.")
+    expect(notebook.output(1).locator(".dline-ran")).to_contain_text("42")
+    expect(notebook.output(1).locator("mjx-container")).to_have_count(1)
+
+
+def test_summary_can_be_cancelled_unfolded_and_restored(lab, provider):
+    provider.script(prose(3_000), "Fine.")
+    provider.script_summaries(say("Half written. " * 20, gate=Gate()), "What went before.")
+    notebook = lab.open(LOAD, "%dline one", "%dline two", "%compact", "/restore", "%dline three")
+    notebook.run(0, 1, 2)
+    notebook.start(3)
+    expect(notebook.output(3).locator(".dline-summary")).to_contain_text("Half written.")
+    button(notebook, 3, "Cancel").click()
+    notebook.wait()
+    assert "no checkpoint" in notebook.run(4)
+
+    notebook.run(3)
+    summary = notebook.output(3).get_by_text("What went before.")
+    expect(summary).to_be_hidden()
+    notebook.output(3).get_by_text("⎿ Compacted (ctrl+o to see full summary)").click()
+    expect(summary).to_be_visible()
+
+    notebook.run(4)
+    button(notebook, 4, "Restore").click()
+    button(notebook, 4, "Restore Task Only").click()
+    expect(notebook.output(4)).to_contain_text("Restored the conversation")
+    notebook.run(5)
+    assert "What went before." not in provider.requests[-1].text
+    assert prose(3_000) in provider.requests[-1].text
+
+
+def test_fast_deltas_show_whole_and_markup_stays_text(lab, provider):
+    answer = " ".join(f"w{n}😀" for n in range(2_500))
+    attack = ATTACK.replace("\ud800", "")
+    provider.script(say(answer, deltas=5_000), say(attack * 3, gate=(gate := Gate())))
+    notebook = lab.open(LOAD, "%dline one", "%dline two")
+    alarms = []
+    notebook.page.on("dialog", lambda dialog: (alarms.append(dialog.message), dialog.dismiss()))
+    notebook.page.route("**://evil.test/**", lambda route: (alarms.append(route.request.url), route.abort()))
+    assert answer in notebook.run(0, 1)
+
+    notebook.start(2)
+    active = notebook.output(2).locator("img, script, iframe, a[href^=javascript]")
+    expect(notebook.output(2).locator(".dline-surface table").first).to_be_visible()
+    expect(active).to_have_count(0)
+    gate.open()
+    notebook.wait()
+    expect(notebook.output(2).locator("mjx-container").first).to_be_attached()
+    expect(active).to_have_count(0)
+    assert not alarms

@@ -1,0 +1,97 @@
+import pytest
+
+from dline_jupyter.messages import Task
+from dline_jupyter.views import listing
+from dline_jupyter.views.history import history
+from dline_jupyter.views.surface import Action
+from tests.scripted import call, say
+from tests.sessions import prose
+from tests.views.hostile import ATTACK, Page, assert_inert, assert_safe
+
+TEXT = ATTACK.replace("\ud800", "")  # which JSON can't bring from a provider
+
+
+@pytest.fixture
+def compacted(provider, start):
+    desk = start(notebook="/<script>.ipynb")
+    provider.script(
+        say(TEXT, thinking="PONDERING" + TEXT) + call("python", code=f"print('PRINTED', {TEXT!r})"),
+        call("read", path="<img src=x onerror=x>"),
+        prose(3_000),
+    )
+    provider.script_summaries(TEXT)
+    desk.ask(TEXT, "a")
+    desk.ask("And then?", "b")
+    desk.compact()
+    return desk
+
+
+def restoring(desk):
+    return listing.checkpoints(
+        desk.session, lambda line: listing.message(desk.session.restore(int(line[9:])))
+    )
+
+
+def test_markup_stays_text_in_every_plain_view(compacted):
+    for view in (listing.message(ATTACK), listing.help([(ATTACK, ATTACK)]), listing.todo([Task(ATTACK)])):
+        assert_safe(view)
+    assert_safe(history(compacted.session))
+    for panel in (listing.listings(compacted.session, print), restoring(compacted)):
+        assert_safe(panel)
+        assert_inert(panel.html)
+        panel.close()
+
+
+def test_history_has_what_a_saved_turn_leaves_out(compacted):
+    for form in history(compacted.session)._repr_mimebundle_().values():
+        assert all(text in form for text in ("PONDERING", "PRINTED", "lazy old dog", "And then?"))
+
+
+def test_restore_asks_before_it_acts(compacted):
+    panel, head = restoring(compacted), compacted.conversation.head
+    assert "/restore 1" in Page(panel._repr_mimebundle_()["text/html"]).text
+    panel.act(Action("offer", "1"))
+    assert "Restore Task Only" in panel.html
+    assert compacted.conversation.head == head
+    panel.act(Action("restore", "1"))
+    assert "Restored the conversation" in panel.html
+    assert compacted.conversation.head != head
+    panel.close()
+
+
+def test_restore_refuses_a_panel_from_another_conversation(compacted):
+    panel, earlier = restoring(compacted), compacted.conversation.id
+    compacted.session.clear()
+    panel.act(Action("restore", "1"))
+    assert f"/resume {earlier}" in panel.html
+    panel.close()
+
+
+def test_resume_button_switches_conversation(compacted):
+    session, earlier = compacted.session, compacted.conversation.id
+    session.clear()
+    panel = listing.listings(session, lambda line: listing.message(session.resume(line.split()[1])))
+    (button,) = Page(panel.html).having("dline-button")
+    panel.act(Action(button["data-action"], button["data-value"]))
+    assert session.conversation.id == earlier
+    assert "current" in panel.html
+    panel.close()
+
+
+def test_empty_lists_say_so(provider, start):
+    session = start().session
+    views = (
+        history(session),
+        listing.todo(()),
+        listing.listings(session, print),
+        listing.checkpoints(session, print),
+    )
+    assert all(" no " in view.text or "empty" in view.text for view in views)
+
+
+def test_commands_in_a_message_stand_out_and_paths_do_not():
+    html = listing.message(
+        "Wrote /data/x.md and /x.md. /resume ab12@4 undoes this, and /help lists more."
+    ).html
+    assert html.count("<code") == 2
+    assert ">/resume ab12@4</code>" in html
