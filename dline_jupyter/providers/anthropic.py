@@ -157,8 +157,7 @@ class MessagesReader(Reader):
 
     def _bill(self, billed: Billed | None) -> None:
         """Each count is the total so far, and one that is left out stands."""
-        if billed:
-            stated = msgspec.structs.astuple(billed)[:-1]
+        if billed and any(stated := msgspec.structs.astuple(billed)[:-1]):
             earlier = msgspec.structs.astuple(self.draft.usage or Usage())
             self.draft.usage = Usage(
                 *(old if new is None else new for new, old in zip(stated, earlier, strict=True))

@@ -40,7 +40,6 @@ class Limits:
     window: int | None
     max_output: int | None
     images: bool
-    truncates: bool = False  # the server drops what doesn't fit the window, so the caller must refuse it
 
 
 class Draft:

@@ -38,7 +38,7 @@ def connect(
     if endpoint.vendor == LOCAL:
         server = embedded.start(endpoint.model, settings.context_window or embedded.DEFAULT_WINDOW, emit)
         endpoint = replace(endpoint, base_url=server.base_url, key=server.key)
-    elif not endpoint.key and variables != [keys.OWN_VARIABLE]:
+    elif not endpoint.key and (variables != [keys.OWN_VARIABLE] or endpoint.base_url in presets.typed_keys):
         endpoint = replace(endpoint, key=_typed_key(endpoint, variables[0], host))
     keys.guard(endpoint.key)
     on_wrong_key = functools.partial(_disown_key, endpoint, variables)
@@ -109,11 +109,8 @@ def _typed_key(endpoint: Endpoint, variable: str, host: Host) -> str:
 
 
 def _disown_key(endpoint: Endpoint, variables: list[str]) -> str:
-    """Forget a refused key if it was typed. Returns the cure."""
-    if presets.typed_keys.get(endpoint.base_url) == endpoint.key:
-        del presets.typed_keys[endpoint.base_url]
-        return "Run the prompt again to type another key."
-    if not endpoint.key:
-        return f"No key was sent. Set the environment variable {variables[0]}."
-    holder = next((name for name in variables if os.environ.get(name, "").strip()), variables[0])
-    return f"Check the key in the environment variable {holder}."
+    """Unless the refused key is a variable's, have the next connection ask for one. Returns the cure."""
+    if holder := next((name for name in variables if os.environ.get(name, "").strip()), None):
+        return f"Check the key in the environment variable {holder}."
+    presets.typed_keys[endpoint.base_url] = ""
+    return f"Set the environment variable {variables[0]}, or run the prompt again to type a key."

@@ -45,6 +45,10 @@ STATUS_OF_KIND = {
 }
 
 
+class Unreachable(TransientError):
+    """No connection could be made."""
+
+
 class Reported(Exception):
     """The server put an error in a reply that began with HTTP 200."""
 

@@ -52,20 +52,20 @@ PRESETS = {
         "openai-chat",
         "openrouter",
         r"[\w-]+/[^/]+",
-        ("anthropic/claude-sonnet-4.6",),
+        ("anthropic/claude-sonnet-5.6", "deepseek/deepseek-v4.1-flash"),
     ),
     "gemini": Preset(
         "https://generativelanguage.googleapis.com/v1beta/openai",
         "openai-chat",
         "google",
         r"gemini-[^/:]+",
-        ("gemini-3-flash-preview",),
+        ("gemini-3.8-flash",),
     ),
     "ollama": Preset("http://localhost:11434/v1", "openai-chat", None, r"[^/:]+:[^/:]+"),
 }
 
 typed_keys: dict[str, str] = {}
-"""The keys typed in this kernel, by base URL."""
+"""The keys typed in this kernel, by base URL. An empty one marks a server that has asked for a key."""
 
 
 def provider_names(settings: Dline) -> list[str]:
@@ -77,9 +77,8 @@ def choose(settings: Dline) -> Endpoint | None:
     model = settings.model or _implied_model(settings)
     if not model:
         return None
-    if settings.provider == LOCAL and not (settings.base_url or model.startswith(f"{LOCAL}:")):
-        model = f"{LOCAL}:{model}"
-    if model.startswith(f"{LOCAL}:"):
+    if _names_embedded(settings) or model.startswith(f"{LOCAL}:"):
+        model = f"{LOCAL}:{model.removeprefix(f'{LOCAL}:')}"
         return Endpoint(LOCAL, model, "", settings.protocol or DEFAULT_PROTOCOL, vendor=LOCAL)
 
     name, model = _provider_and_model(settings, model)
@@ -115,12 +114,17 @@ def vendor_keys() -> dict[str, str]:
     }
 
 
+def _names_embedded(settings: Dline) -> bool:
+    """Given an address, "local" is the user's name for a server of their own."""
+    return settings.provider == LOCAL and not (settings.base_url or _own_url(settings, LOCAL))
+
+
 def _implied_model(settings: Dline) -> str:
-    if settings.provider and settings.provider != LOCAL:
+    if settings.provider:
         _check_provider(settings)
-        return ""
-    unled = not (settings.base_url or vendor_keys()) and embedded.available()
-    return embedded.DEFAULT_MODEL if settings.provider or unled else ""
+        return embedded.DEFAULT_MODEL if _names_embedded(settings) else ""
+    other_lead = settings.base_url or vendor_keys()
+    return embedded.DEFAULT_MODEL if not other_lead and embedded.available() else ""
 
 
 def _provider_and_model(settings: Dline, model: str) -> tuple[str, str]:

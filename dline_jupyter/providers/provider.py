@@ -29,6 +29,7 @@ class Provider:
         """`on_wrong_key` hears that the key was refused, and returns the cure."""
         self.endpoint = endpoint
         self.limits = limits
+        self.stale = False  # its key was refused, so the next turn should connect anew
         self._transport = transport
         self._on_wrong_key = on_wrong_key
         self._wire = wire = WIRES[endpoint.protocol](endpoint, limits.images)
@@ -73,6 +74,7 @@ class Provider:
             try:
                 return send()
             except AuthenticationError as error:
+                self.stale = True
                 raise AuthenticationError(f"{error} {self._on_wrong_key()}", status=error.status) from None
             except ContextOverflow:
                 raise

@@ -40,7 +40,9 @@ class Billed(msgspec.Struct):
     output_tokens: Count = None
     cost: Dollars = None
 
-    def usage(self) -> Usage:
+    def usage(self) -> Usage | None:
+        if not self.input_tokens:
+            return None
         cached = self.input_tokens_details or Cached()
         return overlapping_usage(
             self.input_tokens, cached.cached_tokens, cached.cache_write_tokens, self.output_tokens
@@ -112,7 +114,7 @@ class ResponsesReader(Reader):
         super().__init__(wire, request, draft)
         self._done: list[Json] = []
         self._items: list[Item] = []
-        self._thought = False
+        self._thought = self._wrote = False
         self._separator = ""  # what must come before the next text, which begins a new message
 
     def event(self, data: str) -> bool:
@@ -126,7 +128,7 @@ class ResponsesReader(Reader):
             self.draft.think("\n\n")
         elif event.type == "response.output_item.done" and event.item:
             self._done.append(event.item)
-            self._separator = "\n\n" if self.draft.text else ""
+            self._separator = "\n\n" if self._wrote else ""
         elif event.type in FINAL_EVENTS and event.response:
             self._finish(event.response, event.type.removeprefix("response."))
         elif event.error or event.type == "error":
@@ -163,7 +165,7 @@ class ResponsesReader(Reader):
 
     def _write(self, text: str) -> None:
         self.draft.write(self._separator + text)
-        self._separator = ""
+        self._separator, self._wrote = "", True
 
     def _finish(self, response: Response, status: str) -> None:
         draft = self.draft
@@ -178,7 +180,7 @@ class ResponsesReader(Reader):
             raise Garbled("holds an item that the protocol does not describe") from None
         if not self._thought:
             draft.think(_texts(self._items, "reasoning"))
-        if not draft.text:
+        if not self._wrote:
             draft.write(_texts(self._items, "message"))
 
         cut = "incomplete" in (status, response.status, *(item.status for item in self._items))

@@ -36,7 +36,7 @@ class Transcript:
 
         # The last shared group is encoded again, because it may have gained or lost results.
         kept = max(0, bisect.bisect_left(self._starts, shared) - 1)
-        start = self._starts[kept] if self._starts else 0
+        start = self._starts[kept] if kept else 0
         del self._starts[kept:], self._fragments[kept:]
         while self._first_use and next(reversed(self._first_use.values())) >= start:
             self._first_use.popitem()

@@ -156,7 +156,7 @@ class Transport:
             raise failures.refusal(self._endpoint, None, error.body, {}) from None
         except (httpx.RequestError, failures.Garbled) as error:
             cancel.check()
-            if line.hung_up:
+            if line.hung_up and deadline_seconds is not None:
                 late = f"No whole reply came from {self._endpoint.address} within {deadline_seconds:g} s."
                 raise TransientError(f"{late} Try again, or switch to a faster model with /model.") from None
             raise self._broken(error) from None
@@ -174,7 +174,10 @@ class Transport:
 
     def _take(self) -> Line:
         with suppress(IndexError):
-            return self._idle.pop()
+            # A cancel or a deadline can land just after its request has ended.
+            while (line := self._idle.pop()).hung_up:
+                line.client.close()
+            return line
         try:
             client = httpx.Client(
                 headers=self._headers,
@@ -202,7 +205,7 @@ class Transport:
                 "Check that the server is running, and base_url." if self._loopback else "Check the network."
             )
             cure = "Ask again to restart it." if self._endpoint.vendor == LOCAL else cure
-            return TransientError(f"Can't reach {address} ({detail}). {cure}")
+            return failures.Unreachable(f"Can't reach {address} ({detail}). {cure}")
         if isinstance(error, httpx.TimeoutException):
             return TransientError(
                 f"Nothing came from {address} for {self._stall_seconds:g} s. Try again later."

@@ -1,26 +1,47 @@
 """A model's limits. The window is the one configured, else the server's, our default, or the catalogue's."""
 
-import functools
-from collections.abc import Callable
-from typing import Any
+from typing import Annotated
 
 import httpx
 import msgspec
 
 from dline_jupyter.cancel import Cancel
-from dline_jupyter.errors import ProviderError
+from dline_jupyter.errors import ProviderError, TransientError
 from dline_jupyter.events import Listener, Notice, Preparing
 from dline_jupyter.providers import embedded
 from dline_jupyter.providers.base import LOCAL, Endpoint, Limits
+from dline_jupyter.providers.failures import Unreachable
 from dline_jupyter.providers.families import DEEPSEEK_WINDOW_TOKENS, family_of
 from dline_jupyter.providers.transport import Transport
+from dline_jupyter.providers.wire import decode, encode
 from dline_jupyter.settings import Dline
 
 PROBE_SECONDS = 5
-LOAD_SECONDS = 300
 OLLAMA_PORT = 11434
 OLLAMA_LEAST_WINDOW_TOKENS = 4_096
 OLLAMA_CURE = "For more, start Ollama with OLLAMA_CONTEXT_LENGTH set higher."
+
+Tokens = Annotated[int, msgspec.Meta(ge=0)] | None
+
+
+class Entry(msgspec.Struct):
+    """A model, as any of the servers describes it."""
+
+    id: object = None
+    name: str = ""
+    max_model_len: Tokens = None
+    context_length: Tokens = None
+    context_window: Tokens = None
+    n_ctx: Tokens = None
+
+
+class Listing(msgspec.Struct):
+    data: list[Entry] | None = None
+    models: list[Entry] | None = None
+    default_generation_settings: Entry | None = None
+
+
+_LISTING = msgspec.json.Decoder(Listing)
 
 
 def known_window(endpoint: Endpoint, settings: Dline) -> int | None:
@@ -41,85 +62,86 @@ def known_window(endpoint: Endpoint, settings: Dline) -> int | None:
 
 
 def limits(endpoint: Endpoint, settings: Dline, transport: Transport, emit: Listener) -> Limits:
-    family, configured = family_of(endpoint.model), settings.context_window
-    output = settings.max_output_tokens or family.max_output
-    ask = functools.partial(_ask, transport)
-    ollama = endpoint.provider == "ollama" or transport.base.port == OLLAMA_PORT
-    reported = None
-    if not (ollama or configured or endpoint.vendor):
-        reported = _listed_window(ask(transport.url("/models")), endpoint.model) or _count(
-            ask(transport.url("/props", root=True)), "default_generation_settings", "n_ctx"
-        )
-        ollama = not reported and isinstance(_at(ask(transport.url("/api/ps", root=True)), "models"), list)
-    # Ollama's cloud models refuse a prompt that is too long, as other servers do.
-    if ollama and not endpoint.model.endswith("cloud"):
-        real = _ollama_window(endpoint.model, configured, transport, ask, emit)
-        return Limits(real, output, family.images, truncates=True)
-    window = reported or known_window(endpoint, settings)
-    return Limits(window, output, family.images and endpoint.vendor != LOCAL)
-
-
-def _ollama_window(
-    model: str, configured: int, transport: Transport, ask: Callable[..., Any], emit: Listener
-) -> int:
-    """Ollama drops the oldest messages without a word, so no setting may exceed its real window."""
-
-    def loaded() -> int | None:
-        running = _objects(ask(transport.url("/api/ps", root=True), needed=True), "models")
-        ours = (entry for entry in running if entry.get("name") in (model, f"{model}:latest"))
-        return _count(next(ours, None), "context_length")
-
-    # Loading comes first even if the model is there already, as another client may have set its window.
-    emit(Preparing(f"Loading {model} in Ollama…"))
-    try:
-        ask(transport.url("/api/generate", root=True), {"model": model, "stream": False}, needed=True)
-        real = loaded()
-    finally:
-        emit(Preparing(""))
-    if real is None and not configured:
-        least = OLLAMA_LEAST_WINDOW_TOKENS
-        emit(Notice(f"Ollama does not tell its window, so {least:,} tokens are assumed. Set context_window."))
-        return least
-    if real and real < configured:
-        emit(Notice(f"Ollama gives {model} {real:,} tokens, not {configured:,}. {OLLAMA_CURE}", "warning"))
-    return min(filter(None, (real, configured)))
-
-
-def _ask(transport: Transport, url: httpx.URL, content: object = None, *, needed: bool = False) -> Any:
-    """The server's JSON, or None. If the answer is `needed`, a failure that may pass is raised."""
-    posted, seconds = (msgspec.json.encode(content), LOAD_SECONDS) if content else (None, PROBE_SECONDS)
-    try:
-        with transport.request(url, posted, Cancel(), seconds) as body:
-            return msgspec.json.decode(body.read())
-    except (msgspec.DecodeError, RecursionError):
-        return None
-    except ProviderError as error:
-        if needed and (
-            error.status is None or error.status >= 500 or "model" in str(error).partition("Check")[0]
-        ):
-            raise
-        return None
-
-
-def _listed_window(listing: object, model: str) -> int | None:
-    """vLLM's name for it, and those of the servers that follow OpenRouter and Groq."""
-    entry = next((entry for entry in _objects(listing, "data") if entry.get("id") == model), None)
-    return (
-        _count(entry, "max_model_len") or _count(entry, "context_length") or _count(entry, "context_window")
+    family = family_of(endpoint.model)
+    window = _reported_window(endpoint, settings.context_window, transport, emit)
+    return Limits(
+        window or known_window(endpoint, settings),
+        settings.max_output_tokens or family.max_output,
+        images=family.images and endpoint.vendor != LOCAL,
     )
 
 
-def _at(value: object, *path: str) -> object:
-    for name in path:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
+def _reported_window(endpoint: Endpoint, configured: int, transport: Transport, emit: Listener) -> int | None:
+    if endpoint.provider != "ollama" and transport.base.port != OLLAMA_PORT:
+        if configured or endpoint.vendor:
+            return None
+        if window := _listed_window(endpoint.model, transport) or _llama_window(transport):
+            return window
+        if _running(transport) is None:
+            return None
+    # Ollama's cloud models refuse a prompt that is too long, as other servers do.
+    return (
+        None
+        if endpoint.model.endswith("cloud")
+        else _ollama_window(endpoint.model, configured, transport, emit)
+    )
 
 
-def _objects(value: object, name: str) -> list[dict[str, Any]]:
-    found = _at(value, name)
-    return [entry for entry in found if isinstance(entry, dict)] if isinstance(found, list) else []
+def _listed_window(model: str, transport: Transport) -> int | None:
+    """Under vLLM's name for it, or those of the servers that follow OpenRouter or Groq."""
+    for entry in _ask(transport, transport.url("/models")).data or ():
+        if entry.id == model:
+            return entry.max_model_len or entry.context_length or entry.context_window
+    return None
 
 
-def _count(value: object, *path: str) -> int | None:
-    found = _at(value, *path)
-    return found if isinstance(found, int) and found > 1 else None
+def _llama_window(transport: Transport) -> int | None:
+    slot = _ask(transport, transport.url("/props", root=True)).default_generation_settings
+    return slot.n_ctx if slot else None
+
+
+def _running(transport: Transport) -> list[Entry] | None:
+    """The models that Ollama has loaded, or None from any other server."""
+    return _ask(transport, transport.url("/api/ps", root=True)).models
+
+
+def _ollama_window(model: str, configured: int, transport: Transport, emit: Listener) -> int:
+    """Ollama drops the oldest messages without a word, so no setting may exceed its real window."""
+    # Load it even if it is running, because another client may have started it with a window of its own.
+    failure = _load(model, transport, emit)
+    running = _running(transport)
+    names = (model.lower(), f"{model.lower()}:latest")
+    real = next((entry.context_length for entry in running or () if entry.name.lower() in names), None)
+    if failure and not real and (running is not None or isinstance(failure, TransientError)):
+        raise failure
+    if not (real or configured):
+        real = OLLAMA_LEAST_WINDOW_TOKENS
+        emit(Notice(f"Ollama does not tell its window, so {real:,} tokens are assumed. Set context_window."))
+    elif real and real < (configured or OLLAMA_LEAST_WINDOW_TOKENS + 1):
+        emit(Notice(f"Ollama gives {model} a window of only {real:,} tokens. {OLLAMA_CURE}", "warning"))
+    return min(filter(None, (real, configured)))
+
+
+def _load(model: str, transport: Transport, emit: Listener) -> ProviderError | None:
+    """A request with no prompt loads the model and generates nothing."""
+    url, content = transport.url("/api/generate", root=True), encode({"model": model, "stream": False})
+    emit(Preparing(f"Loading {model} in Ollama…"))
+    try:
+        with transport.request(url, content, Cancel()) as body:
+            body.read()
+    except ProviderError as error:
+        return error
+    finally:
+        emit(Preparing(""))
+    return None
+
+
+def _ask(transport: Transport, url: httpx.URL) -> Listing:
+    """Most servers don't know the question, which is no fault. One that is down could know it later."""
+    try:
+        with transport.request(url, None, Cancel(), PROBE_SECONDS) as body:
+            return decode(body.read(), _LISTING)
+    except Unreachable:
+        raise
+    except ProviderError:
+        return Listing()
