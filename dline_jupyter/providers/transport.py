@@ -1,5 +1,6 @@
 """HTTP: connections that stay open, replies of bounded size, and hanging up from another thread."""
 
+import _thread
 import functools
 import itertools
 import socket
@@ -60,13 +61,13 @@ class Line:
         if seconds is None:
             yield
             return
-        timer = threading.Timer(seconds, self.hang_up)
-        timer.daemon = True
-        timer.start()
+        done = threading.Event()
+        # Timer.start waits until its thread runs, which on a busy machine takes longer than a whole request.
+        _thread.start_new_thread(lambda: done.wait(seconds) or self.hang_up(), ())
         try:
             yield
         finally:
-            timer.cancel()
+            done.set()
 
 
 class Body:
