@@ -32,15 +32,13 @@ OUT_OF_CREDIT = re.compile("insufficient_quota|credit balance is too low|insuffi
 WRONG_KEY = re.compile("api key not valid|pass a valid api key|api key expired", re.IGNORECASE)
 # An error that follows HTTP 200 has only its type or code to tell what kind it is.
 STATUS_OF_KIND = {
-    "invalid_request_error": 400,
-    "invalid_prompt": 400,
+    "invalid|policy|image|mismatch": 400,
     "authentication_error": 401,
     "billing_error": 402,
     "permission_error": 403,
     "not_found_error": 404,
     "request_too_large": 413,
-    "rate_limit_error": 429,
-    "rate_limit_exceeded": 429,
+    "rate_limit": 429,
     "overloaded_error": 529,
 }
 
@@ -114,7 +112,8 @@ def _status(error: dict[str, Any]) -> int:
     code = error.get("code")
     if isinstance(code, int) and 400 <= code < 600:
         return code
-    return STATUS_OF_KIND.get(str(code)) or STATUS_OF_KIND.get(str(error.get("type")), 500)
+    kind = f"{code} {error.get('type')}"
+    return next((status for pattern, status in STATUS_OF_KIND.items() if re.search(pattern, kind)), 500)
 
 
 def _quoted(error: dict[str, Any], body: str) -> str:

@@ -39,8 +39,8 @@ class Provider:
         wire = self._wire
 
         def send() -> Completion:
-            content, reader = wire.body(request, wire.options(request)), wire.reader(wire, request, draft)
-            with self._transport.request(self._url, content, cancel, request.deadline_seconds) as body:
+            parts, reader = wire.body(request, wire.options(request)), wire.reader(wire, request, draft)
+            with self._transport.request(self._url, parts, cancel, request.deadline_seconds) as body:
                 draft.started = True
                 if not body.streamed:
                     reader.document(body.read())
@@ -58,8 +58,8 @@ class Provider:
         url = self._transport.url(COMPACT_PATH)
 
         def send() -> Completion:
-            content = wire.body(request, wire.compact_options(request))
-            with self._transport.request(url, content, cancel, request.deadline_seconds) as body:
+            parts = wire.body(request, wire.compact_options(request))
+            with self._transport.request(url, parts, cancel, request.deadline_seconds) as body:
                 return wire.compaction(body.read())
 
         return self._adapting(send, lambda: True)

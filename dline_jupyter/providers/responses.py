@@ -287,8 +287,7 @@ class Responses(Wire):
 
 
 def _said(message: Message) -> list[Json]:
-    content = [{"type": "output_text", "text": message.text}]
-    return [{"type": "message", "role": "assistant", "content": content}] if message.text.strip() else []
+    return [{"type": "message", "role": "assistant", "content": message.text}] if message.text.strip() else []
 
 
 def _content(message: Message) -> str | list[Json]:

@@ -30,8 +30,10 @@ class Transcript:
         self._cached: list[int] = []  # the lengths of the requests whose end was marked for the cache
 
     def update(self, messages: Sequence[Message]) -> None:
-        differing = itertools.compress(itertools.count(), map(operator.ne, self._messages, messages))
-        shared = next(differing, min(len(messages), len(self._messages)))
+        shared = min(len(messages), len(self._messages))
+        if messages[:shared] != self._messages:  # far quicker than the search, and usually false
+            differing = itertools.compress(itertools.count(), map(operator.ne, self._messages, messages))
+            shared = next(differing, shared)
         del self._cached[bisect.bisect_right(self._cached, shared) :]
 
         # The last shared group is encoded again, because it may have gained or lost results.

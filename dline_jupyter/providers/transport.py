@@ -7,7 +7,7 @@ import socket
 import ssl
 import threading
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
@@ -28,6 +28,7 @@ LOOPBACK_STALL_SECONDS = 1_800
 KEEP_ALIVE_SECONDS = 60
 DRAIN_SECONDS = 1
 MAX_IDLE_LINES = 8
+PARTS_PER_WRITE = 200
 MAX_EVENT_BYTES = 32_000_000
 MAX_REPLY_BYTES = 128_000_000
 MAX_ERROR_BYTES = 64_000
@@ -42,7 +43,19 @@ class Line:
         self.hung_up = False
         self._socket: socket.socket | None = None
 
-    def trace(self, event: str, details: dict[str, Any]) -> None:
+    def open(self, url: httpx.URL, parts: list[bytes]) -> AbstractContextManager[httpx.Response]:
+        extensions = {"trace": self._trace}
+        if not parts:
+            return self.client.stream("GET", url, extensions=extensions)
+        # Joined all at once, a long history would be copied whole several times on its way to the socket.
+        batches = (
+            b",".join([b""] * bool(at) + parts[at : at + PARTS_PER_WRITE])
+            for at in range(0, len(parts), PARTS_PER_WRITE)
+        )
+        headers = {"content-length": str(sum(map(len, parts)) + len(parts) - 1)}
+        return self.client.stream("POST", url, content=batches, headers=headers, extensions=extensions)
+
+    def _trace(self, event: str, details: dict[str, Any]) -> None:
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):
             self._socket = details["return_value"].get_extra_info("socket")
             if self.hung_up:
@@ -137,17 +150,15 @@ class Transport:
 
     @contextmanager
     def request(
-        self, url: httpx.URL, content: bytes | None, cancel: Cancel, deadline_seconds: float | None = None
+        self, url: httpx.URL, parts: list[bytes], cancel: Cancel, deadline_seconds: float | None = None
     ) -> Iterator[Body]:
-        """POST `content`, or GET. A fault of the wire, in the block too, becomes a typed error."""
+        """POST `parts` joined by commas, or GET. A fault, in the block too, becomes a typed error."""
         line = self._take()
         try:
             with (
                 cancel.calling(line.hang_up),
                 line.within(deadline_seconds),
-                line.client.stream(
-                    "POST" if content else "GET", url, content=content, extensions={"trace": line.trace}
-                ) as response,
+                line.open(url, parts) as response,
             ):
                 if not response.is_success:
                     body = _error_body(response)

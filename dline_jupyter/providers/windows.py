@@ -127,7 +127,7 @@ def _load(model: str, transport: Transport, emit: Listener) -> ProviderError | N
     url, content = transport.url("/api/generate", root=True), encode({"model": model, "stream": False})
     emit(Preparing(f"Loading {model} in Ollama…"))
     try:
-        with transport.request(url, content, Cancel()) as body:
+        with transport.request(url, [content], Cancel()) as body:
             body.read()
     except ProviderError as error:
         return error
@@ -139,7 +139,7 @@ def _load(model: str, transport: Transport, emit: Listener) -> ProviderError | N
 def _ask(transport: Transport, url: httpx.URL) -> Listing:
     """Most servers don't know the question, which is no fault. One that is down could know it later."""
     try:
-        with transport.request(url, None, Cancel(), PROBE_SECONDS) as body:
+        with transport.request(url, [], Cancel(), PROBE_SECONDS) as body:
             return decode(body.read(), _LISTING)
     except Unreachable:
         raise

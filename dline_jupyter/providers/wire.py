@@ -161,7 +161,8 @@ class Wire(ABC):
     def keeps_id(self, id: str) -> object:
         return PORTABLE_ID.fullmatch(id)
 
-    def body(self, request: Request, options: Json) -> bytes:
+    def body(self, request: Request, options: Json) -> list[bytes]:
+        """The JSON, in parts that are to be joined by commas."""
         with self._lock:
             first = request.messages[0] if request.messages else None
             # It is put back only once whole, so an interrupt can't leave one half updated.
@@ -179,7 +180,7 @@ class Wire(ABC):
         parts = parts or [b""]
         parts[0] = b'%b,"%b":[%b' % (encode(options)[:-1], self.messages_field.encode(), parts[0])
         parts[-1] += b"]}"
-        return b",".join(parts)
+        return parts
 
     def give_up(self, complaint: str, already: frozenset[str]) -> bool:
         """Leave out from now on what the server complains of. True if the refused request still had it."""

@@ -197,3 +197,9 @@ def test_native_compaction_is_resent_whole_and_only_to_its_origin(provider, conn
     with pytest.raises(ProviderError, match=r"compacted by gpt-6-astra.*Switch back"):
         send(connect(protocol="openai-responses", model="gpt-6-luna"), compacted.message, "Third")
     assert len(provider.requests) == 2
+
+
+def test_long_history_arrives_whole(each_provider, connect):
+    texts = [f"Message {number} é" for number in range(1_001)]
+    send(connect(), *texts)
+    assert [message.text for message in each_provider.requests[0].messages] == texts

@@ -267,3 +267,18 @@ def test_endless_reply_is_refused(monkeypatch, headers, piece):
     with pytest.raises(ProviderError, match="over the limit") as caught:
         send(model)
     assert type(caught.value) is ProviderError
+
+
+@pytest.mark.parametrize(
+    ("code", "kind"),
+    [
+        ("bio_policy", ProviderError),
+        ("image_too_large", ProviderError),
+        ("rate_limit_exceeded", TransientError),
+    ],
+)
+def test_failure_after_200_is_transient_only_if_it_may_pass(code, kind):
+    event = {"type": "response.failed", "response": {"error": {"code": code, "message": "No."}}}
+    with pytest.raises(ProviderError) as caught:
+        send(speaking("openai-responses", streaming(event)))
+    assert type(caught.value) is kind
