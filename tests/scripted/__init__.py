@@ -14,7 +14,7 @@ Faults and pace are fields of a reply: `say("…", fault="cut")`, `call("bash", 
 
     fault="cut" | "stall" | "error" | "bad_json"   half way through the reply, or through its last call
     fault="html"                                   a proxy's page; with `fail(502, fault="html")` as an error
-    usage=False, cost=0.01, stop="length" | "refusal", deltas=20_000, delay=2 (seconds before the headers)
+    usage=False, cost=0.01, stop="length" | "refusal", deltas=20_000, pace=500, delay=2 (before the headers)
     gate=Gate()       holds the stream half way: `gate.wait()` until it is held, then `gate.open()`
     raw_call("read", '{"path": ')                  a call with arguments exactly as given
     overflow()                                     the protocol's own "prompt is too long"

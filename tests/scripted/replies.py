@@ -37,6 +37,7 @@ class Reply:
     delay: float = 0
     gate: Gate | None = None
     deltas: int = 0
+    pace: float = 0  # deltas a second; 0 is as fast as they can be written
     usage: bool = True
     cost: float | None = None
 

@@ -86,6 +86,8 @@ class Request:
     reply: object = None
     refusal: str | None = None
     number: int = 0
+    arrived: float = 0  # when its last byte was read, by time.time()
+    answered: float = 0  # when the last byte of its reply was handed over
     binding: tuple = ()  # what a thinking block in the reply is signed against
 
     @property

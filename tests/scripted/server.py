@@ -5,6 +5,7 @@ import socket
 import socketserver
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler
 
 import msgspec
@@ -86,6 +87,14 @@ class Handler(BaseHTTPRequestHandler):
         if not (wire := ROUTES.get(path)):
             return self.do_GET()
         request = Request(wire.NAME, path, {name.lower(): value for name, value in self.headers.items()}, raw)
+        request.arrived = time.time()
+        try:
+            self._answer(request, wire)
+        finally:
+            request.answered = time.time()
+
+    def _answer(self, request, wire):
+        provider = self.server.provider
         try:
             provider.answer(request, wire)
         except Refusal as refusal:
@@ -122,14 +131,17 @@ class Handler(BaseHTTPRequestHandler):
         deltas = [at for at, (_, part) in enumerate(events) if part == last_part]
         half_way = deltas[len(deltas) // 2]
         self._begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
+        began = time.monotonic()
         for at, (event, _) in enumerate(events):
+            if reply.pace and (early := began + at / reply.pace - time.monotonic()) > 0:
+                time.sleep(early)
             if at == half_way:
                 self._pause(reply)
                 if reply.fault in ("error", "bad_json"):
                     self._event(wire.stream_error() if reply.fault == "error" else '{"type": "content_bl')
                     break
             self._event(event)
-            if reply.deltas:
+            if reply.deltas or reply.pace:
                 self.wfile.flush()
         self.wfile.write(b"0\r\n\r\n")
 
