@@ -1,6 +1,7 @@
 """`config.toml`: settings, named providers with their prices, and MCP servers."""
 
 import functools
+import re
 import tempfile
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -15,6 +16,14 @@ from dline_jupyter.errors import SettingError
 from dline_jupyter.settings import NAMES, PROTOCOLS, checked_layer, checked_url, nearest
 
 MAX_FILE_BYTES = 1_000_000
+SYNTAX = 'Write each setting as name = "value", with straight quotes.'
+# What pasting and saving leave behind, and a line and column alone would not explain.
+SLIPS = {
+    "(?m)^```": "Remove the ``` lines.",
+    "[\xa0\u3000]": "The file holds a non-breaking or wide space. Type an ordinary one in its place.",
+    "\r(?!\n)": "Save the file with LF or CRLF line ends.",
+    r'"[A-Za-z]:\\': "Put a Windows path in single quotes, so that its backslashes stay as they are.",
+}
 
 Dollars = Annotated[float, msgspec.Meta(ge=0)]
 Table = TypeVar("Table", bound=msgspec.Struct)
@@ -81,9 +90,6 @@ def _blaming(path: Path) -> Iterator[None]:
         yield
     except UnicodeDecodeError:
         raise SettingError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        hint = 'Write each setting as name = "value", with straight quotes.'
-        raise SettingError(f"{path} is not valid TOML: {error}. {hint}") from None
     except RecursionError:
         raise SettingError(f"{path} is nested too deeply.") from None
     except OSError as error:
@@ -102,7 +108,11 @@ def _text(path: Path) -> str:
 
 @functools.lru_cache(maxsize=1)
 def _parse(text: str) -> ConfigFile:
-    document = tomllib.loads(text)
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        cure = next((cure for slip, cure in SLIPS.items() if re.search(slip, text)), SYNTAX)
+        raise SettingError(f"This is not valid TOML: {error}. {cure}") from None
     providers = {name: _provider(name, table) for name, table in _tables(document, "providers").items()}
     servers = {name: _server(name, table) for name, table in _tables(document, "mcp").items()}
     for name, value in document.items():

@@ -156,6 +156,7 @@ class Dline(Configurable):
         if wanted.intersection(RESERVE_SETTINGS):
             wanted.update(("autocompact", *RESERVE_SETTINGS))  # each is valid only beside the others
         config.write({name: getattr(self, name) for name in NAMES if name in wanted})
+        self.file = config.read()
 
     def _apply(self, values: dict[str, Any]) -> None:
         if values.get("min_reserve", self.min_reserve) > values.get("max_reserve", self.max_reserve):

@@ -6,7 +6,7 @@
         kernel.value("x + 1")                                    # through JSON
 
 `start` sends a cell without waiting. Then `until(lambda: …)`, `interrupt`, `send` (a comm message), `finish`.
-A kernel is shared between tests with `reset`, which is much quicker than starting another.
+The fixture `kernel` is a shared one, reset for each test and pointed at the fixture `provider`.
 """
 
 import json
@@ -16,6 +16,7 @@ import time
 import uuid
 from dataclasses import dataclass, field
 
+import pytest
 from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 
@@ -117,6 +118,13 @@ class Kernel:
         )
         self._runs.clear()
 
+    def settle(self):
+        """Stop whatever a failed test left running."""
+        if not all(run.idle for run in self._runs.values()):
+            self.interrupt()
+        while self.run("").status == "aborted":  # cells that follow a failure are dropped for a moment
+            pass
+
     def start(self, code, *, cell=None, answers=(), stdin=True):
         """`cell` is the cell's id: by default a new one, and "" for a client that sends none."""
         content = {"code": code, "silent": False, "store_history": True, "allow_stdin": stdin}
@@ -142,9 +150,7 @@ class Kernel:
         """The error that this cell shows."""
         run = self.run(code, **options)
         assert run.status == "error", run.text
-        # The kernel drops the cells that follow a failure, until it has caught up.
-        while self.run("").status == "aborted":
-            pass
+        self.settle()
         return run.error
 
     def value(self, expression):
@@ -184,3 +190,16 @@ class Kernel:
             return
         if run := self._runs.get(message["parent_header"].get("msg_id")):
             yield run, message
+
+
+@pytest.fixture(scope="session")
+def shared_kernel(tmp_path_factory):
+    with Kernel(tmp_path_factory.mktemp("kernel"), load=False) as started:
+        yield started
+
+
+@pytest.fixture
+def kernel(shared_kernel, provider, tmp_path):
+    shared_kernel.reset(tmp_path)
+    yield shared_kernel
+    shared_kernel.settle()

@@ -2,11 +2,12 @@
 
 import glob
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from IPython.core.completer import SimpleCompletion
 from traitlets import Bool, Enum
 
 from dline_jupyter.commands import table
@@ -21,27 +22,15 @@ MAGIC_LINE = re.compile(rf"[ \t]*%(dline|{'|'.join(table.MAGICS)})[ \t]+(.*)")
 CELL_START = re.compile(r"^[ \t]*%%dline\s", re.MULTILINE)
 
 
-@contextmanager
-def installed(extension: "Extension") -> Iterator[None]:
-    from IPython.core.completer import SimpleCompletion, context_matcher
-
-    @context_matcher(identifier="dline", priority=100)
-    def matcher(context: Any) -> Any:
-        lines = context.full_text.split("\n")[: context.cursor_line]
-        text = _typed("\n".join([*lines, context.text_until_cursor]))
-        if text is None:
-            return {"completions": []}
-        fragment, choices = _choices(extension, text)
-        found = [
-            SimpleCompletion(choice, type="keyword") for choice in choices if choice.startswith(fragment)
-        ]
-        return {"completions": found, "matched_fragment": fragment, "suppress": True, "ordered": True}
-
-    extension.shell.Completer.custom_matchers.append(matcher)
-    try:
-        yield
-    finally:
-        extension.shell.Completer.custom_matchers.remove(matcher)
+def complete(extension: "Extension", context: Any) -> dict[str, Any]:
+    """An IPython matcher's result."""
+    lines = context.full_text.split("\n")[: context.cursor_line]
+    text = _typed("\n".join([*lines, context.text_until_cursor]))
+    if text is None:
+        return {"completions": []}
+    fragment, choices = _choices(extension, text)
+    found = [SimpleCompletion(choice, type="keyword") for choice in choices if choice.startswith(fragment)]
+    return {"completions": found, "matched_fragment": fragment, "suppress": True, "ordered": True}
 
 
 def _typed(source: str) -> str | None:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from dline_jupyter.commands import arguments, completion, magics, table
+from dline_jupyter.commands import magics, table
 from dline_jupyter.errors import DlineError, Stopped
 from dline_jupyter.kernel.cells import Cells
 from dline_jupyter.kernel.lab import Lab
@@ -31,7 +31,6 @@ class Extension:
             shell.configurables.append(self.settings)
             stack.callback(shell.configurables.remove, self.settings)
             stack.enter_context(magics.installed(self))
-            stack.enter_context(completion.installed(self))
             self._installed = stack.pop_all()
 
     @cached_property
@@ -55,20 +54,22 @@ class Extension:
             with self._attending(), self.watching():
                 self.session.ask(text, self.host.cell())
             return None
+        from dline_jupyter.commands.arguments import parse
+
         command, rest = found
-        given = arguments.parse(rest, command.flags, command.usage)
+        given = parse(rest, command.flags, command.usage)
         if not command.argument:
             given.choice()
         module, function = command.handler.split(".")
         handler = getattr(importlib.import_module(f"{__package__}.{module}"), function)
-        with self._attending():
+        with self._attending(), self.host.sparing_widgets():
             view: View | None = handler(self, given)
         return view
 
     def chat(self) -> "View":
         from dline_jupyter.views.chat import chat
 
-        with self._attending():
+        with self._attending(), self.host.sparing_widgets():
             return chat(self.session, self.host, self.run)
 
     def say(self, text: str) -> "View":

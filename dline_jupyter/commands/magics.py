@@ -1,13 +1,18 @@
 """`%dline`, `%%dline`, and the commands that are magics of their own."""
 
+import itertools
+import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from IPython.core.completer import context_matcher
+from IPython.core.magic import no_var_expand
+
 from dline_jupyter.commands import table
-from dline_jupyter.commands.printed import Printed
-from dline_jupyter.commands.verbatim import Verbatim
+from dline_jupyter.commands.verbatim import LINE_MAGIC, Verbatim
 from dline_jupyter.kernel.output import publisher
+from dline_jupyter.kernel.replacing import replaced
 
 if TYPE_CHECKING:
     from dline_jupyter.commands.extension import Extension
@@ -15,34 +20,74 @@ if TYPE_CHECKING:
 
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 LINE_MAGICS = ("dline", *table.MAGICS)
+HELP_MAGICS = ("pinfo", "pinfo2", "psearch")
+HELP_CALL = rf"get_ipython\(\)\.run_line_magic\('(?:{'|'.join(HELP_MAGICS)})', '(.*)'\)"
+
+Magic = Callable[..., None]
 
 
 @contextmanager
 def installed(extension: "Extension") -> Iterator[None]:
-    from IPython.core.magic import MAGIC_NO_VAR_EXPAND_ATTR
-
     shell = extension.shell
-    functions = {("line", name): _command(extension, name) for name in table.MAGICS}
-    functions |= dict.fromkeys((("line", "dline"), ("cell", "dline")), _dline(extension))
-    registry = shell.magics_manager.magics
-    displaced = {(kind, name): registry[kind].get(name) for kind, name in functions}
-    for (kind, name), function in functions.items():
-        setattr(function, MAGIC_NO_VAR_EXPAND_ATTR, True)
-        registry[kind][name] = function
-    shell.input_transformers_cleanup.insert(0, verbatim := Verbatim(shell.user_ns))
-    shell.prefilter_manager.register_checker(checker := _NoAutomagic(shell.prefilter_manager))
+    functions = {name: _command(extension, name) for name in table.MAGICS} | {"dline": _dline(extension)}
+
+    def complete(context: Any) -> Any:
+        from dline_jupyter.commands import completion
+
+        return completion.complete(extension, context)
+
+    with ExitStack() as stack:
+        for name, function in functions.items():
+            stack.enter_context(_registered(shell, "line", name, function))
+        stack.enter_context(_registered(shell, "cell", "dline", functions["dline"]))
+        stack.callback(_rescue_questions(shell).close)
+        shell.input_transformers_cleanup.insert(0, verbatim := Verbatim(shell.user_ns))
+        stack.callback(shell.input_transformers_cleanup.remove, verbatim)
+        shell.prefilter_manager.register_checker(checker := _NoAutomagic(shell.prefilter_manager))
+        stack.callback(shell.prefilter_manager.unregister_checker, checker)
+        shell.Completer.custom_matchers.append(context_matcher(identifier="dline", priority=100)(complete))
+        stack.callback(shell.Completer.custom_matchers.remove, complete)
+        yield
+
+
+@contextmanager
+def _registered(shell: Any, kind: str, name: str, function: Magic) -> Iterator[None]:
+    registry = shell.magics_manager.magics[kind]
+    displaced = registry.get(name)
+    registry[name] = no_var_expand(function)
     try:
         yield
     finally:
-        shell.prefilter_manager.unregister_checker(checker)
-        shell.input_transformers_cleanup.remove(verbatim)
-        for (kind, name), function in displaced.items():
-            registry[kind].pop(name, None)
-            if function:
-                registry[kind][name] = function
+        registry.pop(name, None)
+        if displaced:
+            registry[name] = displaced
 
 
-def _dline(extension: "Extension") -> Callable[..., None]:
+def _rescue_questions(shell: Any) -> ExitStack:
+    """The cell that loads Dline was read without it, so its `%dline what is df?` has become `%pinfo df`."""
+    questions: dict[str, list[tuple[str, str]]] = {}
+    for _, name, text in LINE_MAGIC.findall("".join(shell.history_manager.input_hist_raw[-1:])):
+        code = shell.input_transformer_manager.transform_cell(f"%{name} {text}")
+        if match := re.match(HELP_CALL, code):
+            questions.setdefault(match[1], []).append((name, text))
+    stack = ExitStack()
+    if not questions:
+        return stack
+    waiting = {target: itertools.cycle(lines) for target, lines in questions.items()}
+    run_line_magic = shell.run_line_magic
+
+    def rescuing(name: str, line: str, _stack_depth: int = 1) -> object:
+        if name in HELP_MAGICS and line in waiting:
+            name, line = next(waiting[line])
+        return run_line_magic(name, line, _stack_depth + 1)
+
+    stack.enter_context(replaced(shell, run_line_magic=rescuing))
+    shell.events.register("post_execute", stack.close)
+    stack.callback(shell.events.unregister, "post_execute", stack.close)
+    return stack
+
+
+def _dline(extension: "Extension") -> Magic:
     def dline(line: str, cell: str | None = None) -> None:
         """Ask the agent, which can run code on your variables.
 
@@ -58,7 +103,7 @@ def _dline(extension: "Extension") -> Callable[..., None]:
     return dline
 
 
-def _command(extension: "Extension", name: str) -> Callable[..., None]:
+def _command(extension: "Extension", name: str) -> Magic:
     def magic(line: str) -> None:
         _show(extension, extension.run(f"/{name} {line}"))
 
@@ -69,6 +114,8 @@ def _command(extension: "Extension", name: str) -> Callable[..., None]:
 
 
 def _show(extension: "Extension", view: "View | None") -> None:
+    from dline_jupyter.commands.printed import Printed
+
     if isinstance(view, Printed):
         print(view.text)
     elif view is not None:

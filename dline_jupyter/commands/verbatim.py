@@ -3,7 +3,6 @@
 Left alone, IPython opens its help at `df?`, strips `>>>` and joins lines that end in a backslash.
 """
 
-import itertools
 import keyword
 import re
 from collections.abc import Container
@@ -18,8 +17,10 @@ OTHER_ESCAPE = re.compile(r"[ \t]*(?:[\w.]+[ \t]*=[ \t]*)?[%!](?:\\\n|.)*")
 TOKEN = re.compile(
     r"""#.*|\\\n|[][(){}\n]|('''|\"\"\")(?s:\\.|(?!\1).)*+\1?|(['"])(?:\\(?s:.)|(?!\2).)*+\2?"""
 )
-NEXT_CODE = re.compile(r"""\s*([^\n#'"%!]*)""")  # up to a comment, a string or an escape
-SOFT_KEYWORDS = ("match", "case", "type")
+# The start of the next line, up to a comment, an escape or a string. An apostrophe starts no string.
+NEXT_CODE = re.compile(r"""\s*((?:[^\n#%!'"]|(?<=\w{3})'){0,200})""")
+PROSE = re.compile(r"^(?:[-*>]+|\d+[.)]) |\w .*\?$|[，。？]")  # a list, a question, Chinese punctuation
+KEYWORDS = frozenset((*keyword.kwlist, "match", "case", "type"))
 
 
 class Verbatim:
@@ -85,11 +86,8 @@ def _end_of_statement(source: str, start: int) -> int:
 
 
 def _is_prose(source: str, start: int) -> bool:
-    """Whether the next line can only be more of the prompt: no Python has two plain words in a row."""
-    line = NEXT_CODE.match(source, start)
-    words = line[1].split() if line else []
-    plain = [
-        bool(re.fullmatch(r"[^\W\d]+\??", word)) and not (keyword.iskeyword(word) or word in SOFT_KEYWORDS)
-        for word in words
-    ]
-    return any(map(all, itertools.pairwise(plain))) or bool(re.search("[，。？]", "".join(words)))
+    """Whether the next line is more of the prompt. No Python has two plain words in a row."""
+    match = NEXT_CODE.match(source, start)
+    code = match[1] if match else ""
+    pairs = re.findall(r"\b([^\W\d]+) +(?=([^\W\d]\w*))", code)
+    return bool(PROSE.search(code)) or any(KEYWORDS.isdisjoint(pair) for pair in pairs)

@@ -5,7 +5,6 @@ from collections import deque
 from typing import Any
 
 from dline_jupyter.errors import DlineError
-from dline_jupyter.tools.cutting import clip
 
 MAX_CELLS = 20
 MAX_CHARACTERS = 2_000
@@ -52,6 +51,8 @@ class Cells:
         self._note(result)
 
     def _note(self, result: Any) -> None:
+        from dline_jupyter.tools.cutting import clip
+
         if source := result.info.raw_cell.strip():
             error = result.error_before_exec or result.error_in_exec
             text = "".join(traceback.format_exception_only(error)).strip() if error else ""

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from dline_jupyter.host import Activity, Cell, Decision, Question
 from dline_jupyter.kernel import typed
 from dline_jupyter.kernel.cells import Cells
+from dline_jupyter.kernel.replacing import replaced
 from dline_jupyter.kernel.tap import has_page
 from dline_jupyter.messages import Outcome
 
@@ -45,6 +46,14 @@ class IPythonHost:
         """Whether somebody may be looking at a page, as against a terminal or a headless run."""
         return has_page(self.shell) and self._request().get("content", {}).get("allow_stdin", True)
 
+    def sparing_widgets(self) -> AbstractContextManager[None]:
+        """Where nobody can click, keep new widgets from the front end, which would save their state."""
+        if self.can_click():
+            return nullcontext()
+        import comm
+
+        return replaced(comm, create_comm=comm.DummyComm)
+
     @contextmanager
     def asking(self, ask: Asker) -> Iterator[None]:
         """Put approvals to `ask` first. Where it returns None, a typed answer is asked for."""
@@ -59,7 +68,11 @@ class IPythonHost:
         return decision or typed.approve(self.shell, question)
 
     def confirm(self, question: str) -> bool | None:
-        return typed.confirm(self.shell, question)
+        answer = typed.confirm(self.shell, question)
+        if answer is None and self._askers:  # the chat box has buttons, but no input box
+            decision = self._askers[-1](Question("confirm", "confirm", question, "", "text"))
+            return decision.verdict != "deny" if decision else None
+        return answer
 
     def secret(self, prompt: str) -> str | None:
         return typed.secret(self.shell, prompt)

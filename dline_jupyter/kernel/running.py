@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
+from dline_jupyter.kernel.replacing import replaced
 from dline_jupyter.messages import Outcome
 from dline_jupyter.tools.capture import Capture
 from dline_jupyter.tools.python import Recording, open_figures
@@ -121,7 +122,7 @@ def _diverted(stream: TextIO, descriptor: int, capture: Capture) -> Iterator[Non
         os.dup2(sink, descriptor)
         if buffered := (sys.__stdout__ if descriptor == 1 else sys.__stderr__):
             stack.callback(buffered.flush)
-        stack.enter_context(_replaced(stream, write=write))
+        stack.enter_context(replaced(stream, write=write))
         yield
 
 
@@ -136,31 +137,23 @@ def _contained(shell: Any, recording: Recording) -> Iterator[None]:
         else:
             recording.display(data)
 
+    def showtraceback(*_: object, **__: object) -> None:
+        if error := sys.exception():  # one that a magic or a formatter has caught
+            recording.fail(error, file="")
+
     def page(data: Any, **_: object) -> None:
         print(data["text/plain"] if isinstance(data, dict) else data)
 
     with (
-        _replaced(shell.display_pub, publish=publish, clear_output=lambda wait=False: recording.clear()),
-        _replaced(shell.hooks, show_in_pager=page),
-        _replaced(
+        replaced(shell.display_pub, publish=publish, clear_output=lambda wait=False: recording.clear()),
+        replaced(shell.hooks, show_in_pager=page),
+        replaced(
             shell,
             ask_exit=sys.exit,
             set_next_input=lambda text, replace=False: print(text),
-            showtraceback=lambda *_, **__: recording.fail(sys.exception() or sys.last_value, file=""),
+            showtraceback=showtraceback,
         ),
     ):
         yield
     for bundle in updated.values():
         recording.display(bundle)
-
-
-@contextmanager
-def _replaced(owner: object, **attributes: object) -> Iterator[None]:
-    originals = {name: getattr(owner, name) for name in attributes}
-    try:
-        for name, value in attributes.items():
-            setattr(owner, name, value)
-        yield
-    finally:
-        for name, value in originals.items():
-            setattr(owner, name, value)

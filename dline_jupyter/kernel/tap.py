@@ -4,10 +4,12 @@ import _thread
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from IPython.core.getipython import get_ipython
+
+from dline_jupyter.kernel.replacing import replaced
 
 POLL_SECONDS = 0.02
 
@@ -33,6 +35,24 @@ def interrupt() -> None:
         _thread.interrupt_main()
 
 
+def on_main(work: Callable[[], None]) -> None:
+    """Run `work` where it can be interrupted. JupyterLab 4.4 to 4.6 sends widget messages to a subshell."""
+    if threading.current_thread() is threading.main_thread():
+        work()
+        return
+    kernel: Any = getattr(get_ipython(), "kernel", None)
+
+    def run() -> None:
+        kernel.pre_handler_hook()  # an idle kernel ignores interrupts
+        try:
+            with suppress(KeyboardInterrupt):  # it would end the kernel's loop
+                work()
+        finally:
+            kernel.post_handler_hook()
+
+    kernel.io_loop.add_callback(run)
+
+
 @contextmanager
 def tap(comm_id: str, handler: Handler) -> Iterator[None]:
     """Hand `handler` the data of each message for this comm as it arrives, on another thread.
@@ -45,7 +65,7 @@ def tap(comm_id: str, handler: Handler) -> Iterator[None]:
         with _lock:
             _taps.append(entry)
             if len(_taps) == 1:
-                _listen(getattr(get_ipython(), "kernel", None))  # type: ignore[no-untyped-call]
+                _listen(getattr(get_ipython(), "kernel", None))
         yield
     finally:
         with _lock:
@@ -74,11 +94,8 @@ def _peeking(kernel: Any) -> Iterator[None]:
         _offer(kernel, frames)
         return receive(frames)
 
-    stream._recv_callback = peek
-    try:
+    with replaced(stream, _recv_callback=peek):
         yield
-    finally:
-        stream._recv_callback = receive
 
 
 @contextmanager

@@ -1,0 +1,3 @@
+from tests.kernels import kernel, shared_kernel
+
+__all__ = ["kernel", "shared_kernel"]
