@@ -76,7 +76,7 @@ class Line:
             return
         done = threading.Event()
         # Timer.start waits until its thread runs, which on a busy machine takes longer than a whole request.
-        _thread.start_new_thread(lambda: done.wait(seconds) or self.hang_up(), ())
+        _thread.start_new_thread(lambda: None if done.wait(seconds) else self.hang_up(), ())
         try:
             yield
         finally:
