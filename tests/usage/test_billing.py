@@ -2,6 +2,10 @@
 
 import pytest
 
+from dline_jupyter.cancel import Cancel
+from dline_jupyter.model import Model
+from tests.providers import rig
+from tests.providers.test_recordings import load, replaying
 from tests.scripted import say
 from tests.sessions import prose
 
@@ -40,3 +44,17 @@ def test_summaries_are_billed_and_statistics_outlive_the_conversation(provider, 
     assert desk.session.ledger.spend(desk.conversation.id).total_cost_usd == 0.875
     desk.session.delete("")
     assert [row["purpose"] for row in desk.session.ledger.rows()] == ["turn", "turn", "turn", "summary"]
+
+
+@pytest.mark.parametrize(
+    ("recording", "charges"),
+    [("openrouter-cache-cost", [0.01355025, 0.00219855]), ("openrouter-stream-cost", [0.000837])],
+)
+def test_recorded_openrouter_charges_reach_the_ledger_exactly(database, ledger, recording, charges):
+    for interaction in load(recording)[1]:
+        network = rig.Network(replaying(interaction))
+        provider = rig.connected(network, model="openrouter:any/model", context_window=200_000)
+        Model(provider, database, "one").send(rig.request(), "turn", Cancel())
+        provider.close()
+    assert [row["cost_usd"] for row in ledger.rows()] == charges
+    assert ledger.spend("one").total_cost_usd == sum(charges)

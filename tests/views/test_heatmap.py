@@ -34,7 +34,7 @@ def test_tooltip_gives_the_days_figures():
 def test_text_has_months_on_top_and_one_huge_day_hides_no_other():
     days = {SATURDAY - timedelta(weeks=week): spend(size) for week, size in enumerate([10**9, 30, 20, 0])}
     months, *rows, _ = heatmap(days | {date(2020, 1, 1): spend(5)}, SATURDAY).text.splitlines()
-    assert months.split() == ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
+    assert " ".join(months.split()) == "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
     assert len(rows) == 7
     assert rows[5].endswith("·░▒▓█")
     assert len(rows[6]) == len(rows[5]) - 1
