@@ -129,7 +129,31 @@ def _row(header: Child, result: Html | None) -> Html:
 
 def question(asked: Question, number: int) -> Html:
     """`number` ties each button to this question, so that a late click can't answer the next."""
-    title = code.revealed(join(asked.title))
+    if asked.call_id == asked.tool == "confirm":
+        header: Child = tag("span", asked.title, style="white-space:pre-wrap;font-size:13px;")
+        choices: Child = (
+            style.button("Yes", f"allow {number}", primary=True),
+            style.button("No", f"deny {number}"),
+        )
+    else:
+        title = tag("span", code.revealed(join(asked.title)), style=TITLE)
+        header, choices = (title, style.muted("needs your approval")), _verdicts(asked, number)
+    amber = f"background-color:{style.tint(style.AMBER)};"
+    return tag(
+        "div",
+        tag("div", style.coloured(style.AMBER, "◆"), header, style=HEADER + amber),
+        tag("div", code.exact(asked.detail, asked.language), style=SOURCE) if asked.detail else None,
+        tag("div", choices, style=f"{style.ROW}{SECTION}flex-wrap:wrap;padding:8px 12px;"),
+        class_="dline-question",
+        data_key=f"question {number}",
+        data_summon=True,
+        role="group",
+        aria_label="Approval",
+        style=f"{BOX}border-color:{style.tint(style.AMBER, 0.6)};",
+    )
+
+
+def _verdicts(asked: Question, number: int) -> Child:
     reason = tag(
         "input",
         class_="dline-field",
@@ -140,27 +164,8 @@ def question(asked: Question, number: int) -> Html:
     )
     deny = style.button("Deny", f"deny {number}", data_submit=True)
     always = f"Don't ask again about {asked.tool} until the kernel restarts"
-    return tag(
-        "div",
-        tag(
-            "div",
-            style.coloured(style.AMBER, "◆"),
-            tag("span", title, style=TITLE),
-            style.muted("needs your approval"),
-            style=f"{HEADER}background-color:{style.tint(style.AMBER)};",
-        ),
-        tag("div", code.exact(asked.detail, asked.language), style=SOURCE) if asked.detail else None,
-        tag(
-            "div",
-            style.button("Allow", f"allow {number}", primary=True),
-            style.button("Allow for this kernel", f"allow-for-kernel {number}", title=always),
-            tag("span", reason, deny, data_form=True, style=style.ROW + "flex:1 1 260px;"),
-            style=f"{style.ROW}{SECTION}flex-wrap:wrap;padding:8px 12px;",
-        ),
-        class_="dline-question",
-        data_key=f"question {number}",
-        data_summon=True,
-        role="group",
-        aria_label="Approval",
-        style=f"{BOX}border-color:{style.tint(style.AMBER, 0.6)};",
+    return (
+        style.button("Allow", f"allow {number}", primary=True),
+        style.button("Allow for this kernel", f"allow-for-kernel {number}", title=always),
+        tag("span", reason, deny, data_form=True, style=style.ROW + "flex:1 1 260px;"),
     )

@@ -1,6 +1,5 @@
 """The chat box: a transcript, and a field for prompts and commands."""
 
-import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,7 +7,7 @@ from contextlib import contextmanager
 from dline_jupyter.agent.session import Session
 from dline_jupyter.errors import DlineError, Stopped
 from dline_jupyter.kernel.host import IPythonHost
-from dline_jupyter.kernel.tap import tap
+from dline_jupyter.kernel.tap import on_main, tap
 from dline_jupyter.views import code, history, style
 from dline_jupyter.views.feed import Feed
 from dline_jupyter.views.html import Html, tag
@@ -37,7 +36,6 @@ class Chat:
         self._session, self._host, self._submit = session, host, submit
         self._transcript = list(self._earlier(live=True))
         self._waiting: deque[str] = deque()
-        self._working = threading.Lock()
         self._live: Live | None = None
         self._feed = Feed(self._frame(), self._act, self._static)
         self.paint([])
@@ -72,17 +70,14 @@ class Chat:
             self._live.act(Action("status"))
         elif action.name == "send" and line:
             self._waiting.append(action.value)
-            self._work()
+            on_main(self._work)
         elif self._live:
             self._live.act(action)
 
     def _work(self) -> None:
-        """What is sent during a turn waits for it, and is taken up by the thread that runs it."""
-        while self._waiting and self._working.acquire(blocking=False):
-            try:
-                self._run(self._waiting.popleft())
-            finally:
-                self._working.release()
+        """What is sent during a turn waits for it."""
+        while self._waiting and not self._live:
+            self._run(self._waiting.popleft())
 
     def _run(self, line: str) -> None:
         self._transcript.append(history.prompt(line))

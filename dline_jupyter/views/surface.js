@@ -128,7 +128,14 @@ function listen(root, model) {
 
   root.addEventListener("keydown", (event) => {
     if (event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === "Enter" && !event.shiftKey && event.target.matches("[data-field]")) {
+    const entered = (selector) => event.key === "Enter" && event.target.matches(selector);
+    // JupyterLab cancels Enter's own effect inside a cell: it makes no new line and no change event.
+    if (entered("textarea") && event.shiftKey) {
+      event.target.setRangeText("\n", event.target.selectionStart, event.target.selectionEnd, "end");
+    } else if (entered("[data-settled]")) {
+      moved.add(event.target);
+      flush();
+    } else if (entered("[data-field]")) {
       event.target.closest("[data-form]").querySelector("[data-submit], .dline-primary")?.click();
     } else if (relayed(event) && !belongsToTarget(event)) {
       flush();

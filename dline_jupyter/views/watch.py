@@ -1,5 +1,6 @@
 """Showing a turn or a compaction wherever it was started: in a cell, the chat box or a terminal."""
 
+import logging
 import sys
 import threading
 import uuid
@@ -20,6 +21,8 @@ from dline_jupyter.views.view import Static
 
 if TYPE_CHECKING:
     from dline_jupyter.views.feed import Feed
+
+ID_PREFIX = "dline-turn-"
 
 # The chat box sets this while it runs what was typed into it.
 chosen_stage: ContextVar[Stage | None] = ContextVar("chosen_stage", default=None)
@@ -58,7 +61,7 @@ class Output:
     def __init__(self, shell: Any, theme: str) -> None:
         self._publish = publisher(shell)
         self._theme = theme
-        self._id = uuid.uuid4().hex
+        self._id = ID_PREFIX + uuid.uuid4().hex
         self._opening = threading.Lock()
         self._feed: Feed | None = None
 
@@ -74,6 +77,7 @@ class Output:
                 html = style.frame(
                     tag("div", data_parts=True), tag("div", data_guests=True), theme=self._theme
                 )
+                logging.getLogger("Comm").addFilter(_is_not_a_late_click)
                 self._feed = Feed(html, self._live.act, self._unfinished, model_id=self._id)
                 self._publish(self._feed._repr_mimebundle_(), self._id)
             return self._feed
@@ -96,3 +100,8 @@ class Output:
         """What a notebook keeps if its kernel dies before the end."""
         text = "Dline is working. If the kernel has stopped, /history shows what was done."
         return Static(text, style.frame(style.muted(text), theme=self._theme))
+
+
+def _is_not_a_late_click(record: logging.LogRecord) -> bool:
+    """Each click that the tap delivered reaches the kernel again, when its widget is already closed."""
+    return ID_PREFIX not in record.getMessage()

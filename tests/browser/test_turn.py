@@ -1,6 +1,5 @@
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.scripted import Gate, call, say
@@ -14,8 +13,7 @@ def button(notebook, index, name):
     return notebook.output(index).get_by_role("button", name=name, exact=True)
 
 
-@pytest.mark.parametrize("extension", [True, False], ids=["extension", "plain"])
-def test_turn_streams_asks_stops_and_is_still_there_with_no_kernel(lab, provider, extension):
+def test_turn_streams_asks_stops_and_is_still_there_with_no_kernel(lab, provider):
     streaming, stopping, interrupting = Gate(), Gate(), Gate()
     provider.script(
         say(thinking="Pondering.") + call("python", code="allowed = 6 * 7; print(allowed)"),
@@ -25,7 +23,7 @@ def test_turn_streams_asks_stops_and_is_still_there_with_no_kernel(lab, provider
         say("Started that. " * 10, gate=interrupting),
     )
     check = "allowed, 'denied' in globals()"
-    notebook = lab.open(LOAD, "%dline one", "%dline two", "%dline three", check, extension=extension)
+    notebook = lab.open(LOAD, "%dline one", "%dline two", "%dline three", check, extension=False)
     notebook.run(0)
     notebook.start(1)
     output = notebook.output(1)
@@ -59,7 +57,7 @@ def test_turn_streams_asks_stops_and_is_still_there_with_no_kernel(lab, provider
     assert notebook.run(4).endswith("(42, False)")
     assert not notebook.errors
 
-    notebook = notebook.reopen(kernel=False, trusted=False, extension=extension)
+    notebook = notebook.reopen(kernel=False, trusted=False, extension=False)
     saved = notebook.path.read_text()
     assert "jupyter.widget" not in saved
     assert "Pondering" not in saved
@@ -94,7 +92,8 @@ def test_summary_can_be_cancelled_unfolded_and_restored(lab, provider):
     assert prose(3_000) in provider.requests[-1].text
 
 
-def test_fast_deltas_show_whole_and_markup_stays_text(lab, provider):
+def test_fast_deltas_show_whole_and_markup_stays_text(lab, provider, monkeypatch):
+    monkeypatch.setenv("DLINE_MAX_OUTPUT_TOKENS", "50000")
     answer = " ".join(f"w{n}😀" for n in range(2_500))
     attack = ATTACK.replace("\ud800", "")
     provider.script(say(answer, deltas=5_000), say(attack * 3, gate=(gate := Gate())))

@@ -88,6 +88,7 @@ def test_headless_run_opens_no_widget(kernel, provider):
 def test_fast_deltas_make_few_messages_and_a_whole_answer(kernel, provider):
     answer = " ".join(f"w{n}" for n in range(5_000))
     provider.say(answer, deltas=20_000)
+    kernel.ok("%dline /config max_output_tokens=50000")
     run = kernel.ok("%dline hello")
     assert answer in run.text
     assert len(run.messages) < 1_000
