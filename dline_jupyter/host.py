@@ -38,7 +38,7 @@ class Activity:
     """What the user did in the kernel since the last prompt."""
 
     cells: tuple[str, ...] = ()
-    error: str = ""  # type and message, if the last cell failed
+    error: str = ""  # type and message, if the last cell failed, however often that is asked
 
 
 class Host(Protocol):
@@ -60,7 +60,7 @@ class Host(Protocol):
         """The user's own variables."""
 
     def activity(self) -> Activity:
-        """What happened since this was last asked."""
+        """The cells run since this was last asked, and how the last one ended."""
 
     def notebook(self) -> Callable[[dict[str, Any]], dict[str, Any]] | None:
         """A function that sends the open notebook a request and returns its reply, if a page offers that."""
