@@ -7,16 +7,15 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Literal
 
 from dline_jupyter.archive.database import Database
-from dline_jupyter.archive.ledger import Charge, Ledger
+from dline_jupyter.archive.ledger import Charge, Ledger, Purpose
 from dline_jupyter.cancel import Cancel
 from dline_jupyter.context.economy import Rates
 from dline_jupyter.errors import ContextOverflow, ProviderError, TransientError
 from dline_jupyter.events import Retrying, Spend
 from dline_jupyter.messages import Completion, Request, Usage
-from dline_jupyter.providers.base import Draft, Endpoint
+from dline_jupyter.providers.base import LOCAL, Draft, Endpoint
 from dline_jupyter.providers.connection import Provider
 from dline_jupyter.usage.pricing import price
 
@@ -25,8 +24,6 @@ FIRST_BACKOFF_SECONDS = 0.5
 MAX_RETRY_AFTER_SECONDS = 120
 DEFAULT_OUTPUT_TOKENS = 8_192
 RATE_SAMPLE_TOKENS = 10_000
-
-Purpose = Literal["turn", "summary", "subagent"]
 
 
 def ignore(_: object) -> None:
@@ -135,7 +132,7 @@ class Model:
         failed: bool = False,
     ) -> Charge:
         endpoint, seconds = self.endpoint, time.time() - began
-        known = usage is not None or reported is not None or endpoint.vendor == "local"
+        known = usage is not None or reported is not None or endpoint.vendor == LOCAL
         usage = usage or Usage()
         cost = _price(endpoint, usage, reported) if known else None
         with self._lock:

@@ -16,7 +16,8 @@ KERNEL = secrets.token_hex(4)  # tells this process from the one before a restar
 MAX_VARIABLES = 200
 NEWS_CHARACTERS = 8_000
 ERROR_CHARACTERS = 600
-DIRECTORY = "(working directory)"
+# Kept beside the variables in what the model was told, under names that no variable can have.
+DIRECTORY, ERROR = "(working directory)", "(error)"
 RESTARTED = "The kernel was restarted. Variables from earlier turns are gone, unless they were made again."
 
 
@@ -58,7 +59,7 @@ def news(
         telling[name] = text
     if unlisted := len(changed) - len(telling) + len(existing) - len(described):
         lines.append(f"... and {unlisted} more variables")
-    if gone := [name for name, text in told.items() if text and name not in existing and name != DIRECTORY]:
+    if gone := [name for name, text in told.items() if text and name not in existing and name[0] != "("]:
         lines.append(clip(f"Deleted: {', '.join(gone)}", room // 4))
         telling |= dict.fromkeys(gone, "")
     if lines:
@@ -68,8 +69,10 @@ def news(
         telling[DIRECTORY] = directory
     if full and activity.cells:
         lines += "Cells run since the last prompt:", clip(keys.redact("\n# ---\n".join(activity.cells)), room)
-    if activity.error:
-        lines.append(f"The last cell failed: {clip(keys.redact(activity.error), ERROR_CHARACTERS)}")
+    error = clip(keys.redact(activity.error), ERROR_CHARACTERS)
+    if error and (activity.cells or told.get(ERROR) != error):
+        lines.append(f"The last cell failed: {error}")
+        telling[ERROR] = error
     return lines, telling
 
 

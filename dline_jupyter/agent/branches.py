@@ -39,8 +39,6 @@ def find(current: Tree, reference: str) -> tuple[Tree, int]:
     """The tree and the entry that `id` or `id@entry` names."""
     prefix, _, entry = reference.strip().partition("@")
     id = resolve(current, prefix)
-    if id == current.id:
-        current.reload()  # for the branches of other kernels
     tree = current if id == current.id else Tree(current.database, id)
     if not entry:
         return tree, tree.head
@@ -53,7 +51,6 @@ def find(current: Tree, reference: str) -> tuple[Tree, int]:
 
 def listings(current: Tree) -> list[Listing]:
     """The recent conversations. The current one is followed by its other branches."""
-    current.reload()
     found = []
     for it in directory.recent(current.database, LISTED_CONVERSATIONS):
         found.append(Listing(it.id, it.title, it.notebook, it.updated, it.turns, it.id == current.id, False))

@@ -13,6 +13,7 @@ from dline_jupyter.agent.inbox import Inbox
 from dline_jupyter.agent.permissions import Permissions
 from dline_jupyter.archive import calibrations
 from dline_jupyter.archive.entries import ROOT, Setup
+from dline_jupyter.archive.ledger import Purpose
 from dline_jupyter.cancel import Cancel
 from dline_jupyter.context import tokens
 from dline_jupyter.context.allowance import Allowance
@@ -21,7 +22,7 @@ from dline_jupyter.context.economy import Rates, break_even
 from dline_jupyter.events import Listener
 from dline_jupyter.host import Host
 from dline_jupyter.messages import Definition, Request
-from dline_jupyter.model import Model, Purpose, rates
+from dline_jupyter.model import Model, rates
 from dline_jupyter.settings import Dline
 from dline_jupyter.tools.base import Scope, Tool
 

@@ -117,16 +117,20 @@ class Loop:
         try:
             completion = self._send()
         except ContextOverflow:
-            if not headroom.compact(job, automatic=True, notice=OVERFLOW_NOTICE):
+            if headroom.compact(job, automatic=True, notice=OVERFLOW_NOTICE):
+                completion = self._send()
+            elif (limit := self._output_limit()) < job.model.max_output:
+                # Some servers count the reply's limit against the window, and the prompt alone may fit.
+                completion = self._send(limit // 4)
+            else:
                 raise
-            completion = self._send()
         job.emit(Replied(completion.message, _continues(completion)))
         job.emit(metered(job))
         return completion
 
-    def _send(self) -> Completion:
+    def _send(self, output_limit: int = 0) -> Completion:
         job = self._job
-        request = job.request(self._output_limit())
+        request = job.request(output_limit or self._output_limit())
         return job.model.send(
             request, job.purpose, job.cancel, start=self._start, on_retry=job.emit, keep=self._keep
         )

@@ -111,11 +111,10 @@ class Runtime:
 
     def _connect(self, emit: Listener) -> connection.Provider:
         provider = self._provider
-        # The embedded server is asked for each time, which starts it again if it has died.
         if (
             not provider
-            or provider.endpoint.vendor == "local"
             or self._connected_as != self._connection_settings()
+            or not connection.is_live(provider)
         ):
             self._disconnect()
             provider = self._provider = connection.connect(self.settings, self.host, emit)

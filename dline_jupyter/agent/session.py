@@ -9,9 +9,9 @@ from contextlib import contextmanager
 
 from dline_jupyter import folders
 from dline_jupyter.agent import branches, headroom, notebooks, registry, replay
-from dline_jupyter.agent.cells import Cells, set_aside
 from dline_jupyter.agent.conversation import Conversation
 from dline_jupyter.agent.job import Job, policy_of, setup_for
+from dline_jupyter.agent.placement import CellRuns, set_aside
 from dline_jupyter.agent.record import Listing
 from dline_jupyter.agent.runtime import Runtime
 from dline_jupyter.agent.turn import Answer, Turn, check_binding, checked_prompt
@@ -40,7 +40,7 @@ class Session:
         self.runtime = runtime or Runtime(settings, host)
         self.events = Events()
         self.conversation = Conversation(Tree(self.database))
-        self._cells = Cells()
+        self._cells = CellRuns()
         self._cell: Cell | None = None  # the latest to have used this session
         self._bound: tuple[str, str, str] | None = None
         self._busy = threading.Lock()
@@ -76,7 +76,7 @@ class Session:
             return Turn(job, self._cells, prompt, cell).run()
 
     def compact(self, focus: str = "", cell: Cell | None = None) -> None:
-        if not self.conversation.prompts and not cell:
+        if not self.conversation.prompts:
             self._emit(Notice("There is nothing to compact yet."))
             return
         focus = focus and checked_prompt(focus)
@@ -123,6 +123,8 @@ class Session:
 
     def resume(self, reference: str) -> str:
         self._check_idle()
+        if self.conversation.path:
+            self.conversation.reload()
         tree, head = branches.find(self.conversation.tree, reference)
         if tree is not self.conversation.tree:
             self.conversation = Conversation(tree)
@@ -160,6 +162,8 @@ class Session:
         return f"Deleted conversation {id} and its saved outputs. Its cost stays in the statistics."
 
     def listings(self) -> list[Listing]:
+        if not self._busy.locked():
+            self.conversation.reload()  # for the branches of other kernels
         return branches.listings(self.conversation.tree)
 
     def endpoint(self) -> Endpoint | None:

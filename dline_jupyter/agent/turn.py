@@ -6,9 +6,9 @@ from pathlib import Path
 
 from dline_jupyter import keys
 from dline_jupyter.agent import awareness, record
-from dline_jupyter.agent.cells import Cells, Placement, set_aside
 from dline_jupyter.agent.job import Job
 from dline_jupyter.agent.loop import Loop, metered
+from dline_jupyter.agent.placement import CellRuns, Placement, set_aside
 from dline_jupyter.agent.replay import Replay, named_variables
 from dline_jupyter.archive import calibrations
 from dline_jupyter.archive.entries import Ending, Prompt, Reply, Summary
@@ -66,7 +66,7 @@ def check_binding(job: Job) -> None:
 
 
 class Turn:
-    def __init__(self, job: Job, cells: Cells, prompt: str, cell: Cell | None) -> None:
+    def __init__(self, job: Job, cells: CellRuns, prompt: str, cell: Cell | None) -> None:
         self._job, self._cells, self._prompt, self._cell = job, cells, prompt, cell
         self._variables = job.host.variables()
         self._described: dict[str, str] = {}

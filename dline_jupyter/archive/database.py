@@ -39,6 +39,11 @@ class Database:
                 connection.execute("BEGIN IMMEDIATE")
                 yield connection
 
+    def roll_back(self) -> None:
+        """End a transaction that an interrupt left open, by arriving between a `with` and its block."""
+        with self._connected() as connection:
+            connection.rollback()
+
     def close(self) -> None:
         with self._lock:
             if self._connection:

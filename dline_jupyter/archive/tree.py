@@ -26,11 +26,10 @@ class Tree:
 
     def __init__(self, database: Database, id: str = "", *, parent: str | None = None) -> None:
         self.database = database
-        self.id = id or secrets.token_hex(4)
+        self.id = id or secrets.token_hex(6)
         self.nodes: dict[int, Node] = {}
         self.head = ROOT
         self._parent = parent
-        self._stored = False
         if id:
             self.head = self._load()
 
@@ -66,16 +65,16 @@ class Tree:
     def writing(self) -> Iterator[sqlite3.Connection]:
         """A transaction in which this conversation exists. Until the first, nothing is stored."""
         with self.database.transaction() as connection:
-            if not self._stored:
+            if not self.nodes:
                 connection.execute(
-                    "INSERT INTO conversations VALUES (?, ?, '', ?, ?)",
+                    "INSERT OR IGNORE INTO conversations VALUES (?, ?, '', ?, ?)",
                     (self.id, self._parent, ROOT, time.time()),
                 )
-                self._stored = True
             yield connection
 
     def reload(self) -> None:
         """Forget what was appended but never committed, after an interrupt or a failed write."""
+        self.database.roll_back()
         ancestors = [node.id for node in self.path(self.head)]
         self._load()
         self.head = next((id for id in reversed(ancestors) if id in self.nodes), ROOT)
@@ -118,7 +117,7 @@ class Tree:
         linked = all(node.parent < node.id for node in nodes.values())
         if not linked or {head, *(node.parent for node in nodes.values())} - nodes.keys() - {ROOT}:
             raise self.database.damaged("an entry is missing")
-        self.nodes, self._stored = nodes, bool(heads)
+        self.nodes = nodes
         return head
 
     @contextmanager

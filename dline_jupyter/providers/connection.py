@@ -18,7 +18,7 @@ from dline_jupyter.providers.transport import Transport
 from dline_jupyter.providers.windows import known_window
 from dline_jupyter.settings import Dline
 
-__all__ = ["Provider", "choose", "connect", "known_window", "suggestions"]
+__all__ = ["Provider", "choose", "connect", "is_live", "known_window", "suggestions"]
 
 WAYS_TO_START = f"""\
 No model is set up yet. Any of these gets you started:
@@ -53,6 +53,12 @@ def connect(
     except BaseException:
         line.close()
         raise
+
+
+def is_live(provider: Provider) -> bool:
+    """False once its key was refused or its embedded server has ended. Then connect again."""
+    endpoint = provider.endpoint
+    return not provider.stale and (endpoint.vendor != LOCAL or embedded.is_running(endpoint.key))
 
 
 def suggestions(settings: Dline) -> tuple[list[str], list[str]]:

@@ -157,6 +157,17 @@ def test_fault_is_retried_with_no_tool_run_twice_and_no_text_shown_twice(fault, 
     assert (shown, ticks) == ("Let me run it. Ran.", [1])
 
 
+def test_refused_key_is_asked_for_again(provider, start, monkeypatch):
+    provider.key = "right-key-0123"
+    desk, typed = start(), iter(["wrong-key-0123", provider.key])
+    desk.user.secret = lambda prompt: next(typed)
+    monkeypatch.setattr("dline_jupyter.providers.presets.typed_keys", {})
+    for _ in range(2):
+        with pytest.raises(ProviderError, match="again to type a key"):
+            desk.ask("Hello")
+    assert desk.ask("Hello").text == "Done."
+
+
 def test_exhausted_retries_leave_the_conversation_as_it_was(provider, desk):
     desk.ask("One")
     provider.script(*[fail(503)] * 5)

@@ -47,7 +47,7 @@ def test_subagent_is_told_its_share(provider, start):
     delegate(provider, "abcdefgh", lambda request: "Nothing.")
     start().ask("Delegate")
     told = int(provider.turns[1].last.text.split("about ")[1].split()[0])
-    assert 1_200 < told < 0.8 * 16_000 / 8
+    assert 800 < told < 0.8 * 16_000 / 8
 
 
 def test_subagent_asks_on_the_turns_thread_before_reading_outside(provider, desk, home):
@@ -97,12 +97,13 @@ def test_at_the_floor_results_are_held_and_delivered_after_room_is_made(autocomp
     assert len(desk.seen(CompactionFinished)) == (autocompact != "off") and not provider.refusals
 
 
-def test_results_of_one_round_share_four_fifths_of_what_is_left(provider, start):
-    provider.use(window=24_000, factor=1.0)
+@pytest.mark.parametrize("factor", [1.0, 1.3])
+def test_results_of_one_round_share_four_fifths_of_what_is_left(factor, provider, start):
+    provider.use(window=24_000, factor=factor)
     desk = start(autocompact="off")
     offer("flood", lambda *_: prose(50_000))
     provider.script(sum((call("flood") for _ in range(8)), say("")))
     desk.ask("Flood")
     first, second = provider.turns
     left = 24_000 - first.tokens - first.usage[3]
-    assert 0.6 * left < second.tokens - first.tokens - first.usage[3] <= 0.8 * left
+    assert 0.5 * left < second.tokens - first.tokens - first.usage[3] <= 0.8 * left

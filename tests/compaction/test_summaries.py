@@ -320,6 +320,12 @@ def test_overflow_with_nothing_to_compact_is_reported(provider, desk):
     assert not provider.summaries and not desk.prompts
 
 
+def test_overflow_caused_by_the_output_limit_alone_is_resent_with_a_smaller_one(provider, start):
+    provider.use(window=8_000, factor=1.8)
+    assert start().ask(prose(3_000)).text == "Done."
+    assert len(provider.refusals) == 1 and not provider.summaries
+
+
 def test_unknown_window_is_revealed_by_an_overflow(provider, start, monkeypatch):
     provider.use(window=30_000, output_counts=False)
     monkeypatch.delenv("DLINE_CONTEXT_WINDOW")

@@ -24,6 +24,8 @@ from dline_jupyter.events import Listener, Preparing
 EXTRA_MODULES = ("filelock", "gguf", "huggingface_hub", "ml_dtypes", "safetensors", "xllamacpp")
 EXIT_SECONDS = 0.8
 LOG_TAIL_BYTES = 600
+# OpenMP's threads spin while they wait for each other, which slows a busy machine to a crawl.
+BRIEF_SPINNING = {"GOMP_SPINCOUNT": "2000"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class _Child:
             stdout=subprocess.PIPE,
             stderr=self.log,
             bufsize=0,
-            env=keys.environment_without_keys(),
+            env=BRIEF_SPINNING | keys.environment_without_keys(),
             # Jupyter interrupts the kernel's whole process group.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
@@ -109,6 +111,12 @@ def start(model: str, window: int, emit: Listener) -> Server:
             raise
         finally:
             emit(Preparing(""))
+
+
+def is_running(key: str) -> bool:
+    """Whether the server that was started with this key still runs."""
+    child = _child
+    return bool(child and child.server and child.server.key == key and child.process.poll() is None)
 
 
 @atexit.register

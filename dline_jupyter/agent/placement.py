@@ -20,7 +20,7 @@ def _cue(node: Node) -> Cue | None:
     return node.entry.cue if isinstance(node.entry, Prompt | Summary) else None
 
 
-class Cells:
+class CellRuns:
     """What this kernel has done with the notebook's cells."""
 
     def __init__(self) -> None:

@@ -1,0 +1,46 @@
+"""An interrupt can arrive between any two lines."""
+
+import random
+import signal
+from contextlib import suppress
+
+import pytest
+
+from dline_jupyter.archive.entries import Reply
+from dline_jupyter.errors import Stopped
+from dline_jupyter.events import Replied
+from tests.faults.test_processes import busy
+from tests.sessions import offer, prose
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(300, method="thread")
+# An interrupt inside a library's own clean-up can leave a socket or a finalizer to complain.
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+def test_interrupts_at_random_moments_leave_a_valid_conversation(provider, start):
+    provider.use(protocol="anthropic", window=8_000, keep=5)
+    provider.respond, chance, stops = busy, random.Random(2027), 0
+    offer("dump", lambda *_: prose(100))
+    desk = start()
+    desk.ask("First")
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for number in range(200):
+            with suppress(KeyboardInterrupt):
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, chance.uniform(0.0005, 0.03))
+                    desk.ask(f"Prompt {number}")
+                except Stopped:
+                    stops += 1
+                finally:
+                    signal.setitimer(signal.ITIMER_REAL, 0)
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+    desk.ask("Last")
+
+    again = start()
+    again.session.resume(desk.conversation.id)
+    saved = {node.entry.message.text for node in again.conversation.path if isinstance(node.entry, Reply)}
+    assert again.conversation.context.messages == desk.conversation.context.messages
+    assert {event.message.text for event in desk.seen(Replied)} <= saved
+    assert stops > 20 and not provider.refusals
