@@ -87,8 +87,10 @@ def by_day(amounts: Mapping[date, float], first: date, last: date, written: Form
 
     def draw(axes: "Axes") -> None:
         width = min(24, max(1, 0.62 * WIDTH_POINTS / length))
-        days = [(day - first).days for day in amounts]
-        axes.vlines(days, 0, list(amounts.values()), color=style.BLUE, linewidth=width)
+        # One broken line is far quicker to draw than a bar for each day.
+        days = [(day - first).days for day in amounts for _ in range(3)]
+        heights = [height for amount in amounts.values() for height in (0, amount, math.nan)]
+        axes.plot(days, heights, color=style.BLUE, linewidth=width, solid_capstyle="butt")
         axes.set_xlim(-0.6, length - 0.4)
         ticks = _date_ticks(first, length)
         axes.set_xticks(list(ticks), list(ticks.values()))
