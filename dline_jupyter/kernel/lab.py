@@ -6,8 +6,9 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from dline_jupyter.events import Event
 
 TARGET = "dline"
-GREETING_SECONDS = 5
+GREETING_SECONDS = 10
 REPLY_SECONDS = 30
 
 Message = dict[str, Any]
@@ -48,6 +49,7 @@ class Lab:
         self._comms: list[Any] = []  # the last is the one in use
         self._pages: dict[str, _Page | None] = {}  # by client; None if it has no extension
         self._first_path = ""
+        self._latest: dict[str, Cell] = {}  # by client, the last cell to have used Dline
         self._replies: dict[str, SimpleQueue[Message]] = {}
         self._answered: set[str] = set()
         self._attending = 0
@@ -57,25 +59,23 @@ class Lab:
 
     def path(self) -> str:
         """The notebook's file as it is named now. The environment keeps the name that it had at the start."""
-        started_as = os.environ.get("JPY_SESSION_NAME", "")
-        page = self._page()
-        if not (page and started_as):
-            return started_as
-        moved = posixpath.relpath(f"/{page.path}", posixpath.dirname(f"/{self._first_path}"))
-        return os.path.normpath(os.path.join(started_as, os.pardir, moved))  # noqa: PTH118
+        return self._file(self._page())
 
     def notebook(self) -> Callable[[Message], Message] | None:
         """A function that asks the page which ran this cell, if that has the extension."""
         if not self._page():
             return None
         request = self._request()
-        return partial(self._ask, _client(request), request.get("metadata", {}).get("cellId"))
+        return partial(self._ask, _client(request), _cell_id(request))
 
     @contextmanager
     def attending(self, session: "Session") -> Iterator[None]:
         """Keep the meter current and answer the page while a command blocks the kernel."""
         with ExitStack() as stack:
             if self._page() and not self._attending:
+                request = self._request()
+                if cell_id := _cell_id(request):
+                    self._latest[_client(request)] = Cell(cell_id, request["header"]["msg_id"], self.path())
                 if session is not self._session:
                     self._session = session
                     session.settings.observe(self._push)
@@ -94,6 +94,13 @@ class Lab:
         while self._comms:
             self._comms.pop().close()
         self._pages.clear()
+
+    def _file(self, page: _Page | None) -> str:
+        started_as = os.environ.get("JPY_SESSION_NAME", "")
+        if not (page and started_as):
+            return started_as
+        moved = posixpath.relpath(f"/{page.path}", posixpath.dirname(f"/{self._first_path}"))
+        return os.path.normpath(Path(started_as).parent / moved)
 
     def _request(self) -> Message:
         kernel = getattr(self._shell, "kernel", None)
@@ -120,23 +127,23 @@ class Lab:
     def _greet(self, client: str) -> None:
         """After Run All, the page's answer to the first comm waits behind the cells. So open another."""
         comm_id, settled = uuid.uuid4().hex, threading.Event()
+        self._pages[client] = None
 
         def receive(message: Message) -> None:
             self._receive(message)
             # A page without the extension closes the comm, with an empty message.
-            if not message or client in self._pages:
+            if not message or self._pages[client]:
                 settled.set()
 
         with tap(comm_id, receive):
             self._open(comm_id)
             settled.wait(GREETING_SECONDS)
-        self._pages.setdefault(client, None)
 
     def _send(self, **message: object) -> None:
         if self._comms:
             self._comms[-1].send(message)
 
-    def _ask(self, client: str, running: str | None, request: Message) -> Message:
+    def _ask(self, client: str, running: str, request: Message) -> Message:
         key = uuid.uuid4().hex
         self._replies[key] = SimpleQueue()
         try:
@@ -157,6 +164,7 @@ class Lab:
                     self._first_path = self._first_path or path
                     self._pages[client] = _Page(path, serial)
                     self._push()
+                self._follow_rename(client)
             case {"type": "reply", "id": str(key), "result": dict(result)}:
                 if waiting := self._replies.get(key):
                     waiting.put(result)
@@ -165,6 +173,14 @@ class Lab:
             case {"type": "restore", "id": str(key), "cell": str(cell_id), "checkpoint": int(number)}:
                 cell = Cell(cell_id, key, self.path())
                 self._answer(key, partial(self._restore, message.get("conversation"), number, cell))
+
+    def _follow_rename(self, client: str) -> None:
+        """Without this, a restart straight after a rename would look for the conversation in vain."""
+        cell, file = self._latest.get(client), self._file(self._pages.get(client))
+        if self._session and cell and cell.notebook != file and not self._attending:
+            self._latest[client] = replace(cell, notebook=file)
+            with suppress(DlineError):
+                self._session.enter(self._latest[client])
 
     def _answer(self, key: str, work: Callable[[], str]) -> None:
         with self._lock:
@@ -203,3 +219,7 @@ class Lab:
 
 def _client(request: Message) -> str:
     return str(request.get("header", {}).get("session", ""))
+
+
+def _cell_id(request: Message) -> str:
+    return str(request.get("metadata", {}).get("cellId", ""))

@@ -18,16 +18,23 @@ const ERROR_CHARACTERS = 2_000;
 
 export function addButtons(panel: NotebookPanel, link: Link): void {
   const decorate = (output: Element) => {
+    // A running turn is about to be replaced by its static form.
+    if (output.querySelector(".dline-surface") && !output.querySelector(".dline-transcript")) return;
     for (const card of output.querySelectorAll(".dline-ran")) addInsert(panel, card);
     for (const mark of output.querySelectorAll(".dline-restore")) addRestore(panel, link, mark);
     addFix(panel, output);
   };
   const observer = new MutationObserver((records) => {
     const outputs = new Set<Element>();
-    for (const node of records.flatMap((record) => [...record.addedNodes])) {
-      if (!(node instanceof Element)) continue;
-      const around = node.closest(OUTPUT);
-      for (const output of around ? [around] : node.querySelectorAll(OUTPUT)) outputs.add(output);
+    for (const { target, addedNodes } of records) {
+      // A removal counts too: the chat box drops the buttons when it repaints.
+      const around = (target as Element).closest(OUTPUT);
+      if (around) outputs.add(around);
+      for (const node of around ? [] : addedNodes) {
+        if (!(node instanceof Element)) continue;
+        for (const output of node.matches(OUTPUT) ? [node] : node.querySelectorAll(OUTPUT))
+          outputs.add(output);
+      }
     }
     outputs.forEach(decorate);
   });

@@ -15,7 +15,7 @@ export class Cells {
 
   constructor(private readonly model: INotebookModel) {}
 
-  serve(request: CellRequest, running: string | null): object {
+  serve(request: CellRequest, running: string): object {
     try {
       if (request.action === "read") {
         return { cells: (request.cell ? [this.find(request.cell)] : [...this.model.cells]).map(described) };
@@ -42,7 +42,7 @@ export class Cells {
     return {};
   }
 
-  private below(running: string | null): number {
+  private below(running: string): number {
     const prompt = this.indexOf(running);
     if (prompt < 0) return this.model.cells.length;
     let index = prompt + 1;
@@ -50,7 +50,7 @@ export class Cells {
     return index;
   }
 
-  private indexOf(id: string | null): number {
+  private indexOf(id: string): number {
     return [...this.model.cells].findIndex((cell) => cell.id === id);
   }
 

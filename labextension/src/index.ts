@@ -26,17 +26,10 @@ function linkOf({ context }: NotebookPanel): Link {
 }
 
 function addMeter(app: JupyterFrontEnd, notebooks: INotebookTracker, statusBar: IStatusBar | null): void {
-  if (!statusBar) {
-    // Notebook 7 has no status bar.
-    notebooks.widgetAdded.connect((_, panel) => {
-      const meter = new Meter();
-      meter.follow(linkOf(panel));
-      if (!panel.toolbar.insertAfter("spacer", "dline", meter)) panel.toolbar.addItem("dline", meter);
-    });
-    return;
-  }
   const meter = new Meter();
-  statusBar.registerStatusItem("dline-jupyter:meter", { item: meter, align: "right", rank: 1_000 });
+  if (statusBar) statusBar.registerStatusItem(meter.id, { item: meter, align: "right", rank: 1_000 });
+  // Notebook 7 has no status bar, and its top bar has room after the spacer, whose rank is 10,000.
+  else app.shell.add(meter, "top", { rank: 10_001 });
   const follow = () => {
     const panel = notebooks.currentWidget;
     meter.follow(panel && panel === app.shell.currentWidget ? linkOf(panel) : null);

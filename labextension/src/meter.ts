@@ -9,6 +9,7 @@ export class Meter extends Widget {
 
   constructor() {
     super({ node: document.createElement("button") });
+    this.id = "dline-meter";
     this.addClass("dline-meter");
     this.node.addEventListener("click", () => this.link && openGrid(this.link));
     this.draw();

@@ -24,7 +24,7 @@ export type Answer = { text: string } | { error: string };
 
 export type FromKernel =
   | { type: "status"; status: Status }
-  | { type: "notebook"; id: string; client: string; running: string | null; request: CellRequest }
+  | { type: "notebook"; id: string; client: string; running: string; request: CellRequest }
   | { type: "reply"; id: string; result: Answer };
 
 export type ToKernel =
