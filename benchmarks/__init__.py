@@ -1,0 +1,1 @@
+"""Dline beside its peers, against the scripted provider. Run scripts/benchmark."""

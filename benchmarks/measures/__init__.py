@@ -1,0 +1,1 @@
+"""One module for each measure. Its `run(rounds)` returns its `Figures`."""
