@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
+MAX_NESTING = 40  # a run of brackets takes time in proportion to this
 
 HEADING = "font-weight:600;line-height:1.3;margin:16px 0 6px;font-size:"
 LIST = "margin:6px 0;padding-left:24px;"
@@ -119,7 +120,11 @@ def _parser() -> "MarkdownIt":
             return bool(LINK.match(url))
 
     # A reference's definition would be hidden, and could change a block that is already settled.
-    parser = Parser("js-default", {"breaks": True}).disable("reference").use(maths.plugin)
+    parser = (
+        Parser("js-default", {"breaks": True, "maxNesting": MAX_NESTING})
+        .disable("reference")
+        .use(maths.plugin)
+    )
     for kind in ("fence", "code_block", "code_inline", "image", "math"):
         parser.add_render_rule(kind, _render)
     return parser

@@ -9,7 +9,7 @@ ATTACK = (
     "\"'><script>alert(1)</script><img src=//evil.test/a onerror=alert(1)></pre></div>"
     "\x1b[2J\x1b]0;x\x07\ud800\n\n"
     "![x](https://evil.test/b.png) [x](javascript:alert(1)) <javascript:alert(1)> ![r][1] \\![y](https://evil.test)"
-    "\n\n[1]: https://evil.test/c.png\n\n```\n````\n<iframe src=//evil.test></iframe>\n````\n\n"
+    "\n\n[1]: https://evil.test/c.png\n\n````\n```\n<iframe src=//evil.test></iframe>\n````\n\n"
     "$\\href{javascript:alert(1)}{x}$ $\\text{<img src=x onerror=alert(1)>}$ $![x](https://evil.test/d.png)$"
     "\n\n| a |\n|---|\n| `\\|<script>` |\n\n<style>body{display:none}</style>"
 )
