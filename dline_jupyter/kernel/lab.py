@@ -6,14 +6,13 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 from dline_jupyter.errors import DlineError
-from dline_jupyter.host import Cell
 from dline_jupyter.kernel.tap import tap
 
 if TYPE_CHECKING:
@@ -49,7 +48,7 @@ class Lab:
         self._comms: list[Any] = []  # the last is the one in use
         self._pages: dict[str, _Page | None] = {}  # by client; None if it has no extension
         self._first_path = ""
-        self._latest: dict[str, Cell] = {}  # by client, the last cell to have used Dline
+        self._latest: dict[str, str] = {}  # by client, the id of the last cell to have used Dline
         self._replies: dict[str, SimpleQueue[Message]] = {}
         self._answered: set[str] = set()
         self._attending = 0
@@ -75,7 +74,7 @@ class Lab:
             if self._page() and not self._attending:
                 request = self._request()
                 if cell_id := _cell_id(request):
-                    self._latest[_client(request)] = Cell(cell_id, request["header"]["msg_id"], self.path())
+                    self._latest[_client(request)] = cell_id
                 if session is not self._session:
                     self._session = session
                     session.settings.observe(self._push)
@@ -171,16 +170,13 @@ class Lab:
             case {"type": "grid", "id": str(key)}:
                 self._answer(key, lambda: self._grid(self._session or self._entered()))
             case {"type": "restore", "id": str(key), "cell": str(cell_id), "checkpoint": int(number)}:
-                cell = Cell(cell_id, key, self.path())
-                self._answer(key, partial(self._restore, message.get("conversation"), number, cell))
+                self._answer(key, partial(self._restore, message.get("conversation"), number, cell_id))
 
     def _follow_rename(self, client: str) -> None:
         """Without this, a restart straight after a rename would look for the conversation in vain."""
-        cell, file = self._latest.get(client), self._file(self._pages.get(client))
-        if self._session and cell and cell.notebook != file and not self._attending:
-            self._latest[client] = replace(cell, notebook=file)
+        if self._session and client in self._latest and not self._attending:
             with suppress(DlineError):
-                self._session.enter(self._latest[client])
+                _enter(self._session, self._latest[client], self._file(self._pages.get(client)))
 
     def _answer(self, key: str, work: Callable[[], str]) -> None:
         with self._lock:
@@ -192,11 +188,11 @@ class Lab:
         except DlineError as error:
             self._send(type="reply", id=key, result={"error": str(error)})
 
-    def _restore(self, conversation: object, checkpoint: int, cell: Cell) -> str:
+    def _restore(self, conversation: object, checkpoint: int, cell_id: str) -> str:
         if self._attending:
             raise DlineError("Dline is at work. Stop it or let it finish, and then restore.")
         session = self._entered()
-        session.enter(cell)  # after a restart, the card's cell is what finds the conversation
+        _enter(session, cell_id, self.path())  # after a restart, the card's cell finds the conversation
         if session.conversation.id != conversation:
             raise DlineError(
                 f"That checkpoint is in another conversation. Run /resume {conversation}, and then restore."
@@ -215,6 +211,12 @@ class Lab:
             # The command that meets the same fault reports it.
             with suppress(DlineError):
                 self._send(type="status", status=self._status(self._session))
+
+
+def _enter(session: "Session", cell_id: str, notebook: str) -> None:
+    from dline_jupyter.host import Cell  # too heavy for %load_ext
+
+    session.enter(Cell(cell_id, uuid.uuid4().hex, notebook))
 
 
 def _client(request: Message) -> str:
