@@ -31,10 +31,9 @@ class Cells:
         self._own = True
 
     def take(self) -> tuple[tuple[str, ...], str]:
-        """The cells since the last call, and the error if the last of them failed."""
+        """The cells since the last call, and the error of the user's last cell until they run another."""
         news = tuple(self._sources), self._error
         self._sources.clear()
-        self._error = ""
         return news
 
     def _started(self, info: Any) -> None:

@@ -43,7 +43,11 @@ def test_activity_has_the_users_cells_and_last_error_but_not_dlines(kernel):
         "cells": ["x = 1", "{}['price']"],
         "error": "KeyError: 'price'",
     }
-    assert kernel.value("_host.activity().error") == ""
+
+
+def test_error_is_still_known_to_a_second_prompt(kernel):
+    kernel.fails("1 / 0")
+    assert kernel.value("[_host.activity(), _host.activity().error][1]").startswith("ZeroDivisionError")
 
 
 def test_later_success_clears_the_error(kernel):
@@ -76,6 +80,11 @@ def test_view_is_asked_before_the_input_box(kernel):
     code = "with _host.asking(lambda q: {}): print(_host.approve(_question).verdict)"
     assert kernel.ok(code.format("_Decision('deny')")).stdout == "deny\n"
     assert kernel.ok(code.format("None"), answers=["y"]).stdout.endswith("allow\n")
+
+
+def test_view_is_asked_to_confirm_where_there_is_no_input_box(kernel):
+    code = "with _host.asking(lambda q: _Decision('allow')): print(_host.confirm('Sure?'))"
+    assert kernel.ok(code, stdin=False).stdout == "True\n"
 
 
 QUESTIONS = "[_host.approve(_question), _host.confirm('Sure?'), _host.secret('Key')]"
