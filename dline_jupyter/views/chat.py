@@ -132,7 +132,7 @@ class Chat:
         )
         return style.frame(
             style.card(
-                tag("div", class_="dline-transcript", data_parts=True, role="log"),
+                tag("div", tag("div", data_parts=True), class_="dline-transcript", role="log"),
                 tag("div", data_guests=True),
                 tag("div", effort, class_="dline-effort", style="text-align:right;margin:2px 0;"),
                 tag(

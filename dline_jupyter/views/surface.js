@@ -5,7 +5,6 @@ const TEXT_FIELDS = "textarea, input:not([type=range], [type=checkbox], [type=ra
 const HOMES = "[data-guest], .dline-surface";
 const INPUT_INTERVAL_MS = 50;
 const AIMING_MS = 700;
-const FOLLOW_PIXELS = 40;
 
 const keyOf = (node) => node.dataset?.key;
 const alike = (a, b) => a.nodeName === b.nodeName && keyOf(a) === keyOf(b);
@@ -124,6 +123,7 @@ function listen(root, model) {
     flush();
     send(source, source.dataset.action, source.dataset.value || field?.value);
     if (field && !source.dataset.value) field.value = "";
+    if (source.dataset.action === "send") root.querySelector(".dline-transcript").scrollTop = 0;
   });
 
   root.addEventListener("keydown", (event) => {
@@ -161,12 +161,10 @@ function patcher(root) {
   const redraw = () => {
     if (performance.now() < stillUntil) return setTimeout(redraw, INPUT_INTERVAL_MS);
     const list = root.querySelector("[data-parts]");
-    const following = list.scrollHeight - list.scrollTop - list.clientHeight < FOLLOW_PIXELS;
     while (list.children.length > parts.length) list.lastChild.remove();
     while (list.children.length < parts.length) list.append(document.createElement("div"));
     for (const index of changed) if (index < parts.length) draw(list.children[index], parts[index]);
     changed.clear();
-    if (following) list.scrollTop = list.scrollHeight;
     const summons = list.querySelector("[data-summon]");
     if (summons && !met.has(summons) && inSight(root)) summons.scrollIntoView({ block: "nearest" });
     if (summons) met.add(summons);

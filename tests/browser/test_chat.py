@@ -55,6 +55,8 @@ def test_chat_box_runs_prompts_commands_approvals_and_stop(lab, provider):
     send("/config max_context=18")
     send("fill it")
     expect(box.locator(".dline-warning")).to_contain_text("% until auto-compact")
+    notebook.width(700)
+    expect(transcript.locator(".dline-footer").last).to_be_in_viewport()
 
     assert notebook.run(3).endswith("'in the chat'")
     assert len(provider.requests) == 6
