@@ -43,7 +43,7 @@ def run(tmp_path, provider):
 def wheel(run, folder):
     run("pip", "wheel", "--no-deps", "--wheel-dir", "wheels", ROOT)
     [built] = (folder / "wheels").iterdir()
-    return built.as_uri()
+    return built
 
 
 def repository(run, folder):
@@ -52,7 +52,7 @@ def repository(run, folder):
 
 @pytest.mark.parametrize("source", [wheel, repository])
 def test_installed_package_runs_a_turn_and_jupyterlab_lists_its_extension(source, run, tmp_path, provider):
-    run("pip", "install", "--no-compile", f"dline-jupyter[lab] @ {source(run, tmp_path)}")
+    run("pip", "install", "--no-compile", source(run, tmp_path), "jupyterlab")
 
     [listed] = [
         line for line in run("jupyter", "labextension", "list").splitlines() if "dline-jupyter" in line
