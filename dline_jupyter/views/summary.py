@@ -23,7 +23,6 @@ class Compacting:
         if not live:
             return []
         progress, written = self.progress, self.prose.html(live)
-        window = "display:flex;flex-direction:column-reverse;overflow:hidden;max-height:125px;font-size:13px;"
         doing = tag("span", "●", class_="dline-pulse", style=f"color:{style.VIOLET};")
         return [
             _card(
@@ -32,7 +31,7 @@ class Compacting:
                 tag("div", style.bar(progress.number / progress.total, style.VIOLET), style="margin-top:8px;")
                 if progress and progress.total and progress.total > 1
                 else None,
-                tag("div", tag("div", written), style=f"{window}{style.MUTED}") if written else None,
+                tag("div", tag("div", written), class_="dline-ticker") if written else None,
             )
         ]
 
