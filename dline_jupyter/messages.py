@@ -140,3 +140,4 @@ class Outcome(Record, frozen=True):
     displays: tuple[dict[str, Any], ...] = ()  # MIME bundles for the user alone
     change: Change | None = None
     todo: tuple[Task, ...] | None = None
+    basis: tuple[str, ...] = ()  # what must still be so for a replay, where that is not the whole result

@@ -1,5 +1,6 @@
 """The one door to the model: every request is retried, priced and recorded here."""
 
+import functools
 import itertools
 import random
 import threading
@@ -41,6 +42,7 @@ def _price(endpoint: Endpoint, usage: Usage, reported: float | None = None) -> f
     )
 
 
+@functools.lru_cache(maxsize=1)
 def rates(endpoint: Endpoint) -> Rates | None:
     """This model's prices per token, or None if it has none."""
 

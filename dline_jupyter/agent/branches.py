@@ -9,7 +9,7 @@ from dline_jupyter.archive.entries import ROOT, Prompt, Setup
 from dline_jupyter.archive.tree import Tree, title_of
 from dline_jupyter.errors import SettingError
 
-LISTED_CONVERSATIONS = 30
+LISTED_CONVERSATIONS = 20
 
 T = TypeVar("T")
 
@@ -52,7 +52,7 @@ def find(current: Tree, reference: str) -> tuple[Tree, int]:
 def listings(current: Tree) -> list[Listing]:
     """The recent conversations. The current one is followed by its other branches."""
     found = []
-    for it in directory.recent(current.database, LISTED_CONVERSATIONS):
+    for it in directory.recent(current.database, current.id, LISTED_CONVERSATIONS):
         found.append(Listing(it.id, it.title, it.notebook, it.updated, it.turns, it.id == current.id, False))
         if it.id == current.id:
             found += _branches(current, it.notebook)

@@ -3,11 +3,11 @@
 from dline_jupyter.agent import record
 from dline_jupyter.agent.prompts import UNFINISHED
 from dline_jupyter.agent.record import Checkpoint, Shown, Turn
-from dline_jupyter.archive.entries import ROOT, Entry, Node, Note, Prompt, Result, Summary, Trim
+from dline_jupyter.archive.entries import ROOT, Entry, Node, Note, Prompt, Recap, Result, Summary, Trim
 from dline_jupyter.archive.tree import Tree
 from dline_jupyter.context import tokens
 from dline_jupyter.context.sent import Context
-from dline_jupyter.messages import Image, Message, Outcome, Task
+from dline_jupyter.messages import Call, Image, Message, Outcome, Task
 
 
 class Conversation:
@@ -25,9 +25,9 @@ class Conversation:
         self._apply(node := self.tree.append(entry, original))
         return node
 
-    def note(self, text: str, images: tuple[Image, ...] = ()) -> None:
+    def note(self, text: str, images: tuple[Image, ...] = (), delivers: int = ROOT) -> None:
         message = Message("user", text, images)
-        self.append(Note(message, tokens.of_message(message)))
+        self.append(Note(message, tokens.of_message(message), delivers))
 
     def close_calls(self) -> None:
         """Give a result to each call that an interrupt or a crash left without one."""
@@ -35,8 +35,14 @@ class Conversation:
             message = Message("tool", UNFINISHED, call_id=id, is_error=True)
             self.append(Result(message, tokens.of_message(message, tokens.rough)))
 
-    def move(self, head: int) -> None:
-        self.tree.move(head)
+    def original(self, id: int) -> Outcome:
+        """The result with this id, before it was shaped for the model."""
+        result = self.tree.nodes[id].entry
+        assert isinstance(result, Result)
+        return record.original(result, dict(self.tree.originals(id)).get(id))
+
+    def move(self, head: int, *, replaying: bool = False) -> None:
+        self.tree.move(head, replaying=replaying)
         self._follow()
 
     def visit(self, head: int) -> None:
@@ -52,9 +58,8 @@ class Conversation:
 
     def return_to(self, head: int) -> None:
         """Undo a piece of work that failed. The entries that it made stay, as a branch."""
-        self.reload()
         self.visit(head if head in self.tree.nodes else ROOT)
-        self.move(self.head)
+        self.move(self.head, replaying=True)  # it may have been a replay, whose later turns still wait
 
     def turns(self) -> list[Turn]:
         return record.turns(self.path)
@@ -75,6 +80,8 @@ class Conversation:
         self.path: list[Node] = []
         self.context = Context()
         self.prompts: dict[int, Prompt] = {}
+        self.words: dict[int, str] = {}  # every prompt's text, those of rewound turns with a summary too
+        self.held: dict[int, Call] = {}  # results that the model is still owed
         self.todo: tuple[Task, ...] = ()
         self.files: dict[str, None] = {}  # those changed, in order
         self.kernel = ""  # the one that the last prompt came from
@@ -94,10 +101,16 @@ class Conversation:
         match entry := node.entry:
             case Result():
                 self.todo = self.todo if entry.todo is None else entry.todo
+                if entry.held and (call := self.context.items[-1].call):
+                    self.held[node.id] = call
                 if entry.change:
                     self.files[entry.change.path] = None
+            case Note():
+                self.held.pop(entry.delivers, None)
+            case Recap():
+                self.words |= entry.prompts
             case Prompt():
-                self.prompts[node.id] = entry
+                self.prompts[node.id], self.words[node.id] = entry, entry.text
                 if entry.kernel != self.kernel:
                     self.kernel, self.told = entry.kernel, {}
                 self.told.update(entry.told)

@@ -9,7 +9,7 @@ from msgspec.structs import replace as amend
 from dline_jupyter.agent.job import Job, policy_of
 from dline_jupyter.agent.record import Checkpoint
 from dline_jupyter.archive.entries import Cue, Recap, Said
-from dline_jupyter.compaction import brief, wording
+from dline_jupyter.compaction import brief
 from dline_jupyter.compaction.compactor import Compactor
 from dline_jupyter.context import tokens
 from dline_jupyter.context.budget import Budget, divide
@@ -18,7 +18,6 @@ from dline_jupyter.context.sent import Context, counted
 from dline_jupyter.context.trimming import plan_trim
 from dline_jupyter.errors import CompactionError, DlineError
 from dline_jupyter.events import CompactionFailed, CompactionFinished, CompactionStarted, Notice, Spend
-from dline_jupyter.messages import Message
 
 # With no known window, a compaction tries one request, and shrinks it if the provider refuses.
 ASSUMED_WINDOW_TOKENS = 200_000
@@ -52,30 +51,21 @@ def compact(job: Job, *, automatic: bool, focus: str = "", cue: Cue | None = Non
     return True
 
 
-def recap(job: Job, base: int) -> None:
+def recap(job: Job, base: int, cue: Cue | None) -> None:
     """Go back to `base`, and put a summary in place of what followed it."""
     conversation, rewound = job.conversation, Context()
-    for node in conversation.tree.path(conversation.head, base):
+    source, before = conversation.head, conversation.context.used
+    for node in conversation.tree.path(source, base):
         if isinstance(node.entry, Said):
             rewound.apply(node)
-    items = [item.unbound() for item in rewound.items]
-    compactor, source, before = (
-        _compactor(job, _some_budget(job)),
-        conversation.head,
-        conversation.context.used,
-    )
-    prompts = {id: prompt.text for id, prompt in conversation.prompts.items() if id > base}
+    prompts = {id: text for id, text in conversation.words.items() if id > base}
     with _announced(job, automatic=False):
-        text = compactor.summarise(items)
-        limit = int(compactor.room.brief / compactor.room.scale)
-        message = Message(
-            "user", f"{wording.notes(text).message.text}\n\n{brief.write(brief.Facts(prompts), limit)}"
-        )
+        text, message = _compactor(job, _some_budget(job)).recap(rewound.items, brief.Facts(prompts))
         with _unless_moved(job, source):
             conversation.move(base)
             size, context = tokens.of_message(message), conversation.context
             after = context.used + round(size * context.meter.ratio)
-            conversation.append(Recap(message, size, text, source, before, after))
+            conversation.append(Recap(message, size, text, source, before, after, prompts, cue))
 
 
 def finished(job: Job, checkpoint: Checkpoint, spend: Spend, *, replayed: bool = False) -> CompactionFinished:
@@ -122,8 +112,7 @@ def _pays(compactor: Compactor, context: Context, budget: Budget, exhausted: boo
 
 def _compact(job: Job, compactor: Compactor, automatic: bool, cue: Cue | None = None) -> None:
     conversation = job.conversation
-    prompts = {id: prompt.text for id, prompt in conversation.prompts.items()}
-    facts = brief.Facts(prompts, conversation.todo, list(conversation.files), job.variables())
+    facts = brief.Facts(conversation.words, conversation.todo, list(conversation.files), job.variables())
     head = conversation.head
     with _announced(job, automatic=automatic):
         summary = amend(compactor.compact(facts), automatic=automatic, cue=cue)

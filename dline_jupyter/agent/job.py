@@ -1,6 +1,5 @@
 """What one agent works with, from a prompt to its answer."""
 
-import functools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -12,17 +11,20 @@ from dline_jupyter.agent.conversation import Conversation
 from dline_jupyter.agent.inbox import Inbox
 from dline_jupyter.agent.permissions import Permissions
 from dline_jupyter.archive import calibrations
-from dline_jupyter.archive.entries import ROOT, Setup
+from dline_jupyter.archive.entries import ROOT, Setup, Summary
 from dline_jupyter.archive.ledger import Purpose
 from dline_jupyter.cancel import Cancel
 from dline_jupyter.context import tokens
 from dline_jupyter.context.allowance import Allowance
 from dline_jupyter.context.budget import Budget, Policy, divide
-from dline_jupyter.context.economy import Rates, break_even
+from dline_jupyter.context.economy import break_even
+from dline_jupyter.context.sent import Context
+from dline_jupyter.errors import SettingError
 from dline_jupyter.events import Listener
 from dline_jupyter.host import Host
 from dline_jupyter.messages import Definition, Request
 from dline_jupyter.model import Model, rates
+from dline_jupyter.providers.base import Endpoint
 from dline_jupyter.settings import Dline
 from dline_jupyter.tools.base import Scope, Tool
 
@@ -38,6 +40,13 @@ def policy_of(settings: Dline) -> Policy:
         settings.max_reserve,
         settings.max_context,
     )
+
+
+def budget_for(
+    context: Context, endpoint: Endpoint | None, window: int | None, policy: Policy
+) -> Budget | None:
+    pays = break_even(context, rates(endpoint)) if endpoint and policy.rule == "economy" else math.inf
+    return divide(window, policy, pays)
 
 
 def setup_for(conversation: Conversation, origin: str, system: str, tools: Iterable[Tool]) -> Setup:
@@ -75,15 +84,18 @@ class Job:
     purpose: Purpose = "turn"
     prompt: int = ROOT  # the entry that is being answered
 
-    def set_up(self) -> None:
-        setup = setup_for(self.conversation, self.model.endpoint.origin, self.system, self.tools.values())
-        if setup is not self.conversation.context.setup:
-            self.conversation.append(setup)
+    def get_ready(self) -> None:
+        """Make the conversation one that this model can be sent."""
+        conversation, origin = self.conversation, self.model.endpoint.origin
+        _check_native_compaction(conversation, origin)
+        conversation.close_calls()
+        setup = setup_for(conversation, origin, self.system, self.tools.values())
+        if setup is not conversation.context.setup:
+            conversation.append(setup)
 
     def budget(self, policy: Policy | None = None) -> Budget | None:
-        policy = policy or policy_of(self.settings)
-        pays = break_even(self.conversation.context, self._rates) if policy.rule == "economy" else math.inf
-        return divide(self.model.provider.limits.window, policy, pays)
+        model, policy = self.model, policy or policy_of(self.settings)
+        return budget_for(self.conversation.context, model.endpoint, model.provider.limits.window, policy)
 
     def allowance(self, calls: int) -> Allowance:
         budget, context = self.budget(), self.conversation.context
@@ -100,9 +112,18 @@ class Job:
             cache_key=self.conversation.id,
         )
 
-    @functools.cached_property
-    def _rates(self) -> Rates | None:
-        return rates(self.model.endpoint)
+
+def _check_native_compaction(conversation: Conversation, origin: str) -> None:
+    """It can be read only by the model that wrote it."""
+    for item in conversation.context.lead:
+        if item.message.opaque and item.message.opaque.origin != origin:
+            first = next(n.id for n in conversation.path if isinstance(n.entry, Summary) and not n.entry.text)
+            number = next(point.number for point in conversation.checkpoints() if point.entry == first)
+            raise SettingError(
+                f"This conversation was compacted by {item.message.opaque.origin}, and no other model can "
+                "read that. Switch back with /model, or branch from before the compaction with "
+                f"/restore {number}."
+            )
 
 
 @dataclass(frozen=True)

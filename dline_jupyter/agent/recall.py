@@ -62,7 +62,7 @@ def fetch(conversation: Conversation, id: str, offset: int, room: int | None) ->
     node = conversation.tree.nodes.get(int(number)) if number.isdecimal() else None
     if not node or not isinstance(node.entry, Said | Summary):
         raise ToolError(f"This conversation has no message {id}. Search with query to find its id.")
-    stored = dict(conversation.tree.originals(node.id)).get(node.id)
+    stored = conversation.original(node.id) if isinstance(node.entry, Result) else None
     text = _text(node, stored)
     page = text[offset : offset + PAGE_BYTES].encode()[:PAGE_BYTES].decode(errors="ignore")
     while room is not None and len(page) > LEAST_PAGE_CHARACTERS and tokens.count(page) > room:

@@ -2,7 +2,9 @@
 
 import ast
 import dis
+import functools
 import hashlib
+import itertools
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,25 +13,35 @@ from types import CodeType
 from dline_jupyter.agent import headroom, record
 from dline_jupyter.agent.awareness import words
 from dline_jupyter.agent.job import Job
-from dline_jupyter.agent.round import Round, digest
+from dline_jupyter.agent.round import Round, StandIn, digest
 from dline_jupyter.archive.entries import Node, Reply, Result, Summary
 from dline_jupyter.events import CompactionStarted, Replied, Spend, TextDelta
-from dline_jupyter.messages import Call, Outcome
+from dline_jupyter.messages import Call, Change, Outcome
 from dline_jupyter.tools.base import ToolError
 from dline_jupyter.tools.shaping import kept
 
 FILE_CHANGES = ("write", "edit")
+MAX_ABSENT_NAMES = 200
+CHANGED_BY_HAND = Outcome(
+    "Not applied: this file has changed since you last saw it, perhaps by the user's own hand. "
+    "Read it again, and keep their changes.",
+    is_error=True,
+)
 
 
 def named_variables(prompt: str, turn: list[Node], before: Mapping[str, str]) -> dict[str, str]:
     """Those of `before` that a turn depends on. One that it assigns before reading is its own product."""
-    named, read, assigned = words(prompt), set[str](), set[str]()
-    for reply in (node.entry.message for node in turn if isinstance(node.entry, Reply)):
-        named |= words(" ".join(reply.text.split("`")[1::2]))
-        for code in (record.argument(call, "code") for call in reply.calls if call.name == "python"):
-            for name, assigns in _uses(code):
-                if assigns or name not in assigned:
-                    (assigned if assigns else read).add(name)
+    replies = [node.entry.message for node in turn if isinstance(node.entry, Reply)]
+    named = words(prompt).union(*(words(" ".join(reply.text.split("`")[1::2])) for reply in replies))
+    sources = [record.argument(call, "code") for it in replies for call in it.calls if call.name == "python"]
+    if not sources:
+        # With no code to fail, an answer can rest on a variable's absence: "there is no df".
+        absent = sorted(filter(str.isidentifier, named - before.keys()))[:MAX_ABSENT_NAMES]
+        return dict.fromkeys(absent, "") | {name: before[name] for name in sorted(named & before.keys())}
+    read, assigned = set[str](), set[str]()
+    for name, assigns in itertools.chain.from_iterable(map(_uses, sources)):
+        if assigns or name not in assigned:
+            (assigned if assigns else read).add(name)
     return {name: before[name] for name in sorted((read | (named - assigned)) & before.keys())}
 
 
@@ -80,46 +92,47 @@ class Replay:
         if not calls:
             return None
         results = {n.entry.message.call_id: (n.id, n.entry) for n in nodes if isinstance(n.entry, Result)}
-        kept_as_recorded = set()
-
-        def recorded(call: Call) -> Outcome | None:
-            outcome = self._instead(round, call, *results[call.id])
-            if outcome and outcome is not _REFUSED:
-                kept_as_recorded.add(call.id)
-            return outcome
-
-        round = Round(self._job, calls, recorded)
-        round.run()
-        rerun = (finished for id, finished in round.finished.items() if id not in kept_as_recorded)
-        return round if any(it.result.digest != results[it.call.id][1].digest for it in rerun) else None
-
-    def _instead(self, round: Round, call: Call, id: int, result: Result) -> Outcome | None:
-        """What stands for this call, or None if it is to run again."""
-        job = self._job
-        outcome = record.original(result, dict(job.conversation.tree.originals(id)).get(id))
-        tool = job.tools.get(call.name)
-        if change := result.change:
-            now = _file_digest(Path(change.path))
-            if now == change.after or self._is_later_work(Path(change.path), id):
-                return outcome
-            return None if now == change.before else _REFUSED
-        if not result.digest or call.name in FILE_CHANGES:  # it changed nothing then, so it must not now
-            return outcome
-        if call.name == "read" and self._is_later_work(Path(record.argument(call, "path")), id):
-            return outcome
-        if tool and tool.replay == "keep" and all(self._holds(round, *seen, id) for seen in result.evidence):
-            return outcome
+        again: Round = Round(self._job, calls, lambda call: self._stand_in(again, call, *results[call.id]))
+        again.run()
+        for id, finished in again.finished.items():
+            if not set(results[id][1].digest.split()) <= set(finished.result.digest.split()):
+                return again
         return None
 
+    def _stand_in(self, round: Round, call: Call, id: int, result: Result) -> StandIn | None:
+        """What stands for this call, or None if it is to run again."""
+        tool = self._job.tools.get(call.name)
+        if change := result.change:
+            now = _file_digest(Path(change.path))
+            stands = now == change.after or self._is_later_work(Path(change.path), id)
+            if not stands and now != change.before:
+                return CHANGED_BY_HAND, None
+        elif not result.digest or call.name in FILE_CHANGES:
+            stands = True  # it did nothing then, so it must do nothing now
+        elif call.name == "read":
+            stands = self._is_later_work(Path(record.argument(call, "path")), id)
+        elif call.name == "notebook":
+            stands = record.argument(call, "action") != "read"
+        else:
+            keeps = tool is not None and tool.replay == "keep"
+            stands = keeps and all(self._holds(round, *seen, id) for seen in result.evidence)
+        return (self._job.conversation.original(id), result) if stands else None
+
+    @functools.cached_property
+    def _changes(self) -> list[tuple[int, Change]]:
+        results = ((node.id, node.entry) for node in self._job.conversation.tree.nodes.values())
+        return [(id, entry.change) for id, entry in results if isinstance(entry, Result) and entry.change]
+
     def _is_later_work(self, path: Path, after: int) -> bool:
-        """Whether the file is just as the agent itself left it, further on in this conversation."""
-        later = (node.entry for node in self._job.conversation.tree.nodes.values() if node.id > after)
-        changes = [entry.change for entry in later if isinstance(entry, Result) and entry.change]
+        """Whether the file is just as the agent itself left it, further down the same branch."""
         try:
-            digests = {change.after for change in changes if Path(change.path).resolve() == path.resolve()}
+            later = [
+                it for it in self._changes if it[0] > after and Path(it[1].path).resolve() == path.resolve()
+            ]
         except (OSError, ValueError):
             return False
-        return bool(digests) and _file_digest(path) in digests
+        tree, now = self._job.conversation.tree, _file_digest(path) if later else ""
+        return any(change.after == now and tree.path(id, after)[0].parent == after for id, change in later)
 
     def _holds(self, round: Round, call: Call, seen: str, id: int) -> bool:
         """Whether a subagent would find today what it found then."""
@@ -132,13 +145,6 @@ class Replay:
             return digest(kept(Outcome(str(error), is_error=True))) == seen
         except (KeyError, OSError):
             return False
-
-
-_REFUSED = Outcome(
-    "Not applied: this file has changed since you last saw it, perhaps by the user's own hand. "
-    "Read it again, and keep their changes.",
-    is_error=True,
-)
 
 
 def _file_digest(path: Path) -> str:

@@ -35,10 +35,15 @@ class Report(Outcome, frozen=True):
 
 
 def digest(outcome: Outcome) -> str:
-    """What a replay compares."""
-    text = INCIDENTAL.sub("", whole(outcome))
-    parts = (str(outcome.is_error), text, *(image.data for image in outcome.images))
-    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
+    """What a replay compares. A later result agrees with this one if it has each of these parts."""
+    said = (
+        str(outcome.is_error),
+        INCIDENTAL.sub("", whole(outcome)),
+        *(image.data for image in outcome.images),
+    )
+    return " ".join(
+        hashlib.sha256(part.encode()).hexdigest()[:32] for part in outcome.basis or ["\0".join(said)]
+    )
 
 
 def shaped(job: Job, call: Call, outcome: Outcome, share: int | None) -> Message:
@@ -55,32 +60,29 @@ def shaped(job: Job, call: Call, outcome: Outcome, share: int | None) -> Message
 
 @dataclass(frozen=True)
 class Finished:
-    call: Call
     result: Result
     original: Outcome
-    held: bool
+
+
+# In a replay: the outcome of a call that must not run again, with the result that recorded it, if one did.
+StandIn = tuple[Outcome, Result | None]
 
 
 class Round:
-    """In a replay, `recorded` gives the outcome of each call that must not run again."""
-
     def __init__(
-        self, job: Job, calls: Sequence[Call], recorded: Callable[[Call], Outcome | None] | None = None
+        self, job: Job, calls: Sequence[Call], stand_in: Callable[[Call], StandIn | None] | None = None
     ) -> None:
         self.finished: dict[str, Finished] = {}
-        self._job, self._calls, self._recorded = job, calls, recorded
+        self._job, self._calls, self._stand_in = job, calls, stand_in
         self._started: list[Call] = []
         budget = job.budget()
         self._floor = budget.floor if budget else 0
         self._allowance = job.allowance(len(calls))
 
     @property
-    def held(self) -> list[Finished]:
-        return [finished for finished in self.finished.values() if finished.held]
-
-    @property
     def exhausted(self) -> bool:
-        return bool(self.held) or not self._allowance.leaves(self._floor)
+        held = any(finished.result.held for finished in self.finished.values())
+        return held or not self._allowance.leaves(self._floor)
 
     def run(self, after_each_batch: Callable[[], None] = lambda: None) -> None:
         try:
@@ -136,18 +138,18 @@ class Round:
         job = self._job
         job.cancel.check()
         self._started.append(call)
-        recorded = self._recorded(call) if self._recorded else None
+        stand_in = self._stand_in(call) if self._stand_in else None
         action = self._prepare(call)
         if isinstance(action, Outcome):
             job.emit(CallStarted(call, call.name, keys.redact(call.arguments), "json"))
-            self._finish(call, recorded or action)
+            self._finish(call, *stand_in or (action, None))
             return None
         title, detail = keys.redact(action.title), keys.redact(action.detail)
         job.emit(CallStarted(call, title, detail, action.language))
-        if recorded:
-            self._finish(call, recorded)
+        if stand_in:
+            self._finish(call, *stand_in)
             return None
-        insist = bool(self._recorded) and job.tools[call.name].replay == "ask"
+        insist = bool(self._stand_in) and job.tools[call.name].replay == "ask"
         question = Question(call.id, call.name, title, detail, action.language)
         if refusal := job.permissions.refusal(question, action.access, insist=insist):
             self._finish(call, Outcome(refusal, is_error=True), denied=True)
@@ -188,7 +190,9 @@ class Round:
             raise
         pool.shutdown()
 
-    def _finish(self, call: Call, outcome: Outcome, *, denied: bool = False) -> None:
+    def _finish(
+        self, call: Call, outcome: Outcome, was: Result | None = None, *, denied: bool = False
+    ) -> None:
         job, allowance = self._job, self._allowance
         outcome = kept(outcome)
         message = shaped(job, call, outcome, allowance.share())
@@ -200,16 +204,13 @@ class Round:
             message = replace(message, text=HELD, images=())
             size = tokens.of_message(message)
         allowance.take(size)
-        result = Result(
-            message,
-            size,
-            "" if denied else digest(outcome),
-            outcome.change and replace(outcome.change, diff=""),
-            outcome.todo,
-            outcome.evidence if isinstance(outcome, Report) else (),
+        change = outcome.change and replace(outcome.change, diff="")
+        evidence = outcome.evidence if isinstance(outcome, Report) else ()
+        result = was or Result(
+            message, size, "" if denied else digest(outcome), change, outcome.todo, evidence
         )
-        self.finished[call.id] = Finished(call, result, outcome, held)
-        job.emit(CallFinished(call, outcome, denied))
+        self.finished[call.id] = Finished(replace(result, message=message, tokens=size, held=held), outcome)
+        job.emit(CallFinished(call, outcome, denied=not result.digest))
         if outcome.todo is not None:
             job.emit(TodoChanged(outcome.todo))
 

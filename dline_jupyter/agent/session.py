@@ -1,37 +1,30 @@
 """A user's dealings with one conversation at a time. Commands, views and `ask()` all come through here."""
 
-import heapq
-import math
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from dline_jupyter import folders
-from dline_jupyter.agent import branches, headroom, notebooks, registry, replay
+from dline_jupyter.agent import branches, headroom, notebooks, readings, registry, replay
 from dline_jupyter.agent.conversation import Conversation
-from dline_jupyter.agent.job import Job, policy_of, setup_for
+from dline_jupyter.agent.job import Job, policy_of
 from dline_jupyter.agent.placement import CellRuns, set_aside
 from dline_jupyter.agent.record import Listing
 from dline_jupyter.agent.runtime import Runtime
-from dline_jupyter.agent.turn import Answer, Turn, check_binding, checked_prompt
+from dline_jupyter.agent.turn import Answer, Turn, checked_prompt
 from dline_jupyter.archive import directory
 from dline_jupyter.archive.database import Database
-from dline_jupyter.archive.entries import ROOT, recall_id
+from dline_jupyter.archive.entries import ROOT, Cue
 from dline_jupyter.archive.ledger import Ledger
 from dline_jupyter.archive.tree import Tree
-from dline_jupyter.context.budget import Policy, divide
-from dline_jupyter.context.economy import break_even
-from dline_jupyter.context.meter import Meter
+from dline_jupyter.context.budget import Policy
 from dline_jupyter.context.reading import Reading, Sample, Weight
 from dline_jupyter.errors import SettingError, Stopped
 from dline_jupyter.events import Event, Events, Notice
 from dline_jupyter.host import Cell, Host
-from dline_jupyter.model import rates
 from dline_jupyter.providers.base import Endpoint
 from dline_jupyter.settings import Dline
-
-EXCERPT_CHARACTERS = 120
 
 
 class Session:
@@ -40,9 +33,11 @@ class Session:
         self.runtime = runtime or Runtime(settings, host)
         self.events = Events()
         self.conversation = Conversation(Tree(self.database))
-        self._cells = CellRuns()
+        self._runs = CellRuns()
         self._cell: Cell | None = None  # the latest to have used this session
-        self._bound: tuple[str, str, str] | None = None
+        self._bound: tuple[str, ...] = ()
+        self._chosen = False  # this kernel has worked on the conversation, and not just looked at it
+        self._failed = False  # the last work may have left a step half applied
         self._busy = threading.Lock()
 
     @property
@@ -54,16 +49,18 @@ class Session:
         return Ledger(self.database)
 
     def enter(self, cell: Cell | None) -> None:
-        """Call before each command. The first cell of a kernel brings back its notebook's conversation."""
+        """Call before each command. A kernel's first cells bring back their notebook's conversation."""
         self.runtime.refresh()
         if self._busy.locked():
             return
         if self.conversation.tree.database is not self.database:
             self._open("")
-            self._cell = None
-        if cell and not self._cell and not self.conversation.path:
-            self._open(notebooks.conversation_for(self.database, cell) or "")
-            self._cells.inherit(self.conversation)
+            self._cell, self._chosen = None, False
+        if cell and not self._chosen:
+            id = notebooks.of_cell(self.database, cell)
+            id = id or ("" if self._cell else notebooks.of_notebook(self.database, cell.notebook))
+            if id and id != self.conversation.id:
+                self._open(id)
         renamed = cell and self._cell and cell.notebook != self._cell.notebook
         self._cell = cell or self._cell
         if renamed and self.conversation.path:
@@ -73,53 +70,39 @@ class Session:
         """Run a turn. Without a cell it follows the last turn, and is never replayed."""
         prompt = checked_prompt(prompt)
         with self._working() as job:
-            return Turn(job, self._cells, prompt, cell).run()
+            return Turn(job, self._runs, prompt, cell).run()
 
     def compact(self, focus: str = "", cell: Cell | None = None) -> None:
+        def write(job: Job, cue: Cue | None) -> None:
+            if not headroom.compact(job, automatic=False, focus=focus, cue=cue):
+                self._emit(Notice("There is nothing new to compact."))
+
+        focus, head = focus and checked_prompt(focus), self.conversation.head
         if not self.conversation.prompts:
             self._emit(Notice("There is nothing to compact yet."))
             return
-        focus = focus and checked_prompt(focus)
-        with self._working() as job:
-            conversation, head = self.conversation, self.conversation.head
-            placement = self._cells.place(
-                conversation, cell, ("/compact", focus, job.model.endpoint.origin), {}
-            )
-            if placement.recorded:
-                replay.show_summary(job, summary := placement.recorded[0])
-                conversation.move(self._cells.after_replay(summary.id))
-            else:
-                with self._or_back_to(head):
-                    conversation.visit(placement.base)
-                    self._ready(job)
-                    if not headroom.compact(job, automatic=False, focus=focus, cue=placement.cue):
-                        conversation.move(head)
-                        self._emit(Notice("There is nothing new to compact."))
-            if notice := set_aside(conversation, head, cell):
-                self._emit(Notice(notice))
+        self._summarise(f"/compact {focus}", cell, write)
+        if notice := set_aside(self.conversation, head, cell):
+            self._emit(Notice(notice))
 
     def restore(self, number: int) -> str:
-        checkpoint = branches.pick(self.conversation.checkpoints(), number, "checkpoint", "/restore")
-        self._go_to(checkpoint.restores)
-        return (
-            f"Restored the conversation to before compaction {number}. Files and variables are as they were "
-            "a moment ago."
-        )
+        self._go_to(branches.pick(self.conversation.checkpoints(), number, "checkpoint", "/restore").restores)
+        return f"Restored the conversation to before compaction {number}. Files and variables are untouched."
 
-    def rewind(self, number: int | None, summarize: bool) -> str:
+    def rewind(self, number: int | None, summarize: bool, cell: Cell | None = None) -> str:
         conversation, head = self.conversation, self.conversation.head
-        number = len(conversation.prompts) if number is None else number
-        base = conversation.tree.nodes[
-            branches.pick(list(conversation.prompts), number, "turn", "/history")
-        ].parent
+
+        def base() -> int:
+            turns = list(conversation.prompts)
+            prompt = branches.pick(turns, len(turns) if number is None else number, "turn", "/history")
+            return conversation.tree.nodes[prompt].parent
+
         if summarize:
-            with self._working() as job, self._or_back_to(head):
-                self._ready(job)
-                headroom.recap(job, base)
-            self._cells.inherit(None)
+            self._summarise(f"/rewind {number}", cell, lambda job, cue: headroom.recap(job, base(), cue))
         else:
-            self._go_to(base)
-        return f"Rewound to before turn {number}. /resume {conversation.id}@{head} undoes this."
+            self._go_to(base())
+        turn = len(conversation.prompts) + 1
+        return f"Rewound to before turn {turn}. /resume {conversation.id}@{head} undoes this."
 
     def resume(self, reference: str) -> str:
         self._check_idle()
@@ -137,19 +120,14 @@ class Session:
         self._check_idle()
         previous = self.conversation
         # After a restart, this cell opens the conversation that it began before, so later cells can replay.
-        began = directory.of_cells(self.database, {cell.id}, began=True) if cell else []
-        again = (
-            cell and self._cells.is_first_run(cell) and [id for id, path in began if path == cell.notebook]
-        )
-        self._open(again[0] if again else "")
-        if again:
-            self._cells.inherit(self.conversation)
-            self.conversation.move(ROOT)
+        began = cell and self._runs.is_first_run(cell) and notebooks.of_cell(self.database, cell, began=True)
+        self._open(began or "")
+        if began:
+            self.conversation.move(ROOT, replaying=True)
         self._bind(began=cell is not None)
-        way_back = (
-            f" /resume {previous.id}@{previous.head} returns to the last one." if previous.prompts else ""
-        )
-        return f"Started a new conversation.{way_back}"
+        if not previous.prompts or previous.id == began:
+            return "Started a new conversation."
+        return f"Started a new conversation. /resume {previous.id} returns to the last one."
 
     def delete(self, id: str) -> str:
         self._check_idle()
@@ -174,39 +152,34 @@ class Session:
 
     def reading(self, policy: Policy | None = None) -> Reading:
         """The size of the next request, under the settings or under another policy."""
-        endpoint, window = self.runtime.model()
-        context, policy = self.conversation.context, policy or self.policy()
-        meter, origin = context.meter, endpoint.origin if endpoint else context.setup.origin
-        if not context.setup.origin or origin != context.setup.origin:
-            system, tools = self.runtime.equipment(window)
-            meter = Meter()
-            meter.add(context.meter.counted)
-            meter.set_up(setup_for(self.conversation, origin, system, tools.values()))
-        pays = break_even(context, rates(endpoint)) if endpoint and policy.rule == "economy" else math.inf
-        parts = meter.system, meter.setup - meter.system, meter.used - meter.setup
-        return Reading(
-            endpoint.model if endpoint else "", *parts, divide(window, policy, pays), meter.measured
-        )
+        return readings.reading(self.runtime, self.conversation, policy or self.policy())
 
     def largest(self, n: int) -> list[Weight]:
-        context, prompts = self.conversation.context, self.conversation.prompts
-        weights = []
-        for item in heapq.nlargest(n, list(context.items), key=lambda item: item.tokens):
-            message = item.message
-            text = prompts[item.id].text if item.id in prompts else message.text
-            text = text or " ".join(f"{call.name} {call.arguments}" for call in message.calls)
-            excerpt = " ".join(text[: 4 * EXCERPT_CHARACTERS].split())[:EXCERPT_CHARACTERS]
-            label = item.call.name if item.call else item.kind
-            weights.append(
-                Weight(recall_id(item.id), label, excerpt, round(item.tokens * context.meter.scale))
-            )
-        return weights
+        return readings.largest(self.conversation, n)
 
     def samples(self) -> list[Sample]:
         return list(self.conversation.context.samples)
 
     def close(self) -> None:
         self.runtime.close()
+
+    def _summarise(self, command: str, cell: Cell | None, write: Callable[[Job, Cue | None], None]) -> None:
+        """Run a command that makes a summary, or replay the one that it made for an earlier kernel."""
+        with self._working() as job:
+            conversation, head = self.conversation, self.conversation.head
+            placement = self._runs.place(conversation, cell, (command, job.model.endpoint.origin), {})
+            if placement.recorded:
+                replay.show_summary(job, placement.recorded[0])
+                conversation.move(placement.ending, replaying=True)
+                return
+            try:
+                conversation.move(placement.base)
+                job.get_ready()
+                write(job, placement.cue)
+            except BaseException:
+                conversation.reload()
+                conversation.return_to(head)
+                raise
 
     def _emit(self, event: Event) -> None:
         self.events.emit(event)
@@ -215,27 +188,21 @@ class Session:
 
     def _open(self, id: str) -> None:
         self.conversation = Conversation(Tree(self.database, id))
-        self._cells.inherit(None)
+        self._runs.inherit(self.conversation)
 
     def _go_to(self, head: int) -> None:
         self._check_idle()
         self.conversation.move(head)
-        self._cells.inherit(None)
+        self._runs.inherit(None)
+        self._chosen = True
 
     def _bind(self, *, began: bool = False) -> None:
-        cell = self._cell
-        if (
-            cell
-            and cell.notebook
-            and self._bound != (bound := (self.conversation.id, cell.notebook, cell.id))
-        ):
-            directory.bind(self.conversation.tree, cell.notebook, cell.id, began=began)
+        """Record that the running cell, and so its notebook, uses this conversation."""
+        cell, self._chosen = self._cell, True
+        bound = (self.conversation.id, cell.notebook, cell.id) if cell and cell.notebook else ()
+        if bound and bound != self._bound:
+            directory.bind(self.conversation.tree, *bound[1:], began=began)
             self._bound = bound
-
-    def _ready(self, job: Job) -> None:
-        check_binding(job)
-        self.conversation.close_calls()
-        job.set_up()
 
     def _check_idle(self) -> None:
         if self._busy.locked():
@@ -246,19 +213,16 @@ class Session:
         self._check_idle()
         with self._busy:
             try:
+                if self._failed:
+                    self.conversation.reload()
+                    self._bound = ()
                 job = self.runtime.job(self.conversation, self._emit)
                 try:
+                    self._failed = True
                     self._bind()
                     yield job
+                    self._failed = False
                 finally:
                     job.cancel.set()
             except KeyboardInterrupt:
                 raise Stopped("Stopped. What was finished is kept.") from None
-
-    @contextmanager
-    def _or_back_to(self, head: int) -> Iterator[None]:
-        try:
-            yield
-        except BaseException:
-            self.conversation.return_to(head)
-            raise

@@ -51,7 +51,7 @@ class Subagent:
     def run(self) -> Report:
         job, message = self._job, Message("user", f"{self._task}\n\n{SHARE.format(self._told)}")
         with job.conversation.tree.writing():
-            job.set_up()
+            job.get_ready()
             job.prompt = job.conversation.append(Prompt(message, tokens.of_message(message), self._task)).id
         try:
             answer = Loop(job, before_step=self._tell_share).run()

@@ -13,7 +13,7 @@ from dline_jupyter.agent.replay import Replay, named_variables
 from dline_jupyter.archive import calibrations
 from dline_jupyter.archive.entries import Ending, Prompt, Reply, Summary
 from dline_jupyter.context import tokens
-from dline_jupyter.errors import DlineError, LimitReached, SettingError
+from dline_jupyter.errors import DlineError, LimitReached, SettingError, Stopped
 from dline_jupyter.events import Notice, TurnFinished, TurnStarted
 from dline_jupyter.host import Cell
 from dline_jupyter.messages import Message, Usage, well_formed
@@ -46,25 +46,6 @@ def checked_prompt(prompt: str) -> str:
     return keys.redact(well_formed(prompt))
 
 
-def check_binding(job: Job) -> None:
-    """A native compaction can be read only by the model that wrote it."""
-    conversation = job.conversation
-    for item in conversation.context.lead:
-        if item.message.opaque and item.message.opaque.origin != job.model.endpoint.origin:
-            native = (
-                node.id
-                for node in conversation.path
-                if isinstance(node.entry, Summary) and not node.entry.text
-            )
-            first = next(native)
-            number = next(point.number for point in conversation.checkpoints() if point.entry == first)
-            raise SettingError(
-                f"This conversation was compacted by {item.message.opaque.origin}, and no other model can "
-                "read that. Switch back with /model, or branch from before the compaction with "
-                f"/restore {number}."
-            )
-
-
 class Turn:
     def __init__(self, job: Job, cells: CellRuns, prompt: str, cell: Cell | None) -> None:
         self._job, self._cells, self._prompt, self._cell = job, cells, prompt, cell
@@ -75,6 +56,7 @@ class Turn:
             self._described = awareness.survey(self._variables, prompt, samples=samples)
         self._attached = keys.redact(attachments(prompt, self._variables, Path.cwd().resolve()))
         self._replayed = False
+        self._loop = Loop(job, on_answer=self._end)
 
     def run(self) -> Answer:
         job, conversation, began = self._job, self._job.conversation, time.monotonic()
@@ -90,7 +72,11 @@ class Turn:
             error = ""
         except BaseException as failure:
             error = str(failure) if isinstance(failure, DlineError) else error
-            self._withdraw(head, newest)
+            conversation.reload()
+            self._loop.salvage(stopped=isinstance(failure, KeyboardInterrupt | Stopped))
+            added = (node.entry for node in conversation.path if node.id > newest)
+            if not any(isinstance(entry, Reply | Summary) for entry in added):
+                conversation.return_to(head)  # it got nothing from the model
             raise
         finally:
             if placement.base != head and (notice := set_aside(conversation, head, self._cell)):
@@ -102,12 +88,10 @@ class Turn:
 
     def _ask(self, placement: Placement) -> str:
         job, conversation = self._job, self._job.conversation
-        check_binding(job)
         with conversation.tree.writing():
-            conversation.close_calls()
-            job.set_up()
+            job.get_ready()
             job.prompt = conversation.append(self._opening(placement)).id
-        return Loop(job, on_answer=self._end).run()
+        return self._loop.run()
 
     def _replay(self, placement: Placement) -> str:
         job, conversation, recorded = self._job, self._job.conversation, list(placement.recorded)
@@ -116,8 +100,10 @@ class Turn:
             job.emit(
                 Notice("A result differs from last time, so the replay ends here and the model is asked.")
             )
-            return Loop(job, before_step=job.set_up, on_answer=self._end).run(differing)
-        conversation.move(self._cells.after_replay(recorded[-1].id))
+            differing.save()
+            job.get_ready()
+            return self._loop.run(differing)
+        conversation.move(placement.ending, replaying=True)
         self._replayed = True
         return record.turns(recorded)[0].answer
 
@@ -154,11 +140,3 @@ class Turn:
         )
         if (meter := conversation.context.meter).measured:
             calibrations.save(conversation.tree.database, job.model.endpoint.origin, meter.calibration())
-
-    def _withdraw(self, head: int, newest: int) -> None:
-        """A turn that got nothing from the model leaves the conversation as it found it."""
-        conversation = self._job.conversation
-        conversation.reload()
-        added = (node.entry for node in conversation.path if node.id > newest)
-        if not any(isinstance(entry, Reply | Summary) for entry in added):
-            conversation.return_to(head)

@@ -23,13 +23,17 @@ def matching(database: Database, prefix: str) -> list[str]:
     return [id for (id,) in database.query(query, (prefix,))]
 
 
-def recent(database: Database, limit: int) -> Iterator[Overview]:
-    rows = database.query(
-        "SELECT id, notebook, updated, head FROM conversations AS c WHERE parent IS NULL"
-        " AND EXISTS (SELECT 1 FROM entries WHERE conversation = c.id) ORDER BY updated DESC LIMIT ?",
-        (limit,),
+def recent(database: Database, current: str, limit: int) -> Iterator[Overview]:
+    """The current one, and the latest with and without a notebook: `ask()` in a loop makes very many."""
+    query = (
+        "SELECT updated, id, notebook, head FROM conversations AS c WHERE parent IS NULL AND {}"
+        " AND EXISTS (SELECT 1 FROM entries WHERE conversation = c.id) ORDER BY updated DESC LIMIT ?"
     )
-    for id, notebook, updated, head in rows:
+    kinds = {"id = ?": current, "notebook = ?": "", "notebook != ?": ""}
+    rows = {
+        row for kind, value in kinds.items() for row in database.query(query.format(kind), (value, limit))
+    }
+    for updated, id, notebook, head in sorted(rows, reverse=True):
         titles = database.query(
             "WITH RECURSIVE path(id) AS (VALUES (?) UNION SELECT parent FROM entries JOIN path USING (id))"
             " SELECT title FROM entries JOIN path USING (id) WHERE title IS NOT NULL ORDER BY id",
@@ -38,16 +42,19 @@ def recent(database: Database, limit: int) -> Iterator[Overview]:
         yield Overview(id, titles[0][0] if titles else "", notebook, updated, len(titles))
 
 
-def of_notebook(database: Database, notebook: str) -> str | None:
-    """The conversation that was last used at this path."""
-    query = "SELECT id FROM conversations WHERE notebook = ? ORDER BY updated DESC LIMIT 1"
-    return next((id for (id,) in database.query(query, (notebook,))), None)
+def of_notebook(database: Database, notebook: str) -> str:
+    """The latest conversation that was used at this path, if any."""
+    query = (
+        "SELECT id FROM cells JOIN conversations ON id = conversation WHERE cells.notebook = ?"
+        " ORDER BY updated DESC LIMIT 1"
+    )
+    return next((id for (id,) in database.query(query, (notebook,))), "")
 
 
 def of_cells(database: Database, cells: set[str], *, began: bool = False) -> list[tuple[str, str]]:
-    """The conversations that these cells have used, each with its notebook, the latest first."""
+    """The conversations that these cells have used, each with their notebook, the latest first."""
     query = (
-        "SELECT updated, id, notebook FROM cells JOIN conversations ON id = conversation"
+        "SELECT updated, id, cells.notebook FROM cells JOIN conversations ON id = conversation"
         " WHERE cell = ? AND began >= ?"
     )
     rows = {row for cell in cells for row in database.query(query, (cell, began))}
@@ -63,7 +70,9 @@ def cells_of(database: Database, conversation: str) -> set[str]:
 def bind(tree: Tree, notebook: str, cell: str, *, began: bool = False) -> None:
     with tree.writing() as connection:
         connection.execute("UPDATE conversations SET notebook = ? WHERE id = ?", (notebook, tree.id))
-        connection.execute("INSERT OR IGNORE INTO cells VALUES (?, ?, ?)", (tree.id, cell, began))
+        connection.execute(
+            "INSERT OR IGNORE INTO cells VALUES (?, ?, ?, ?)", (tree.id, cell, notebook, began)
+        )
 
 
 def delete(database: Database, conversation: str) -> None:

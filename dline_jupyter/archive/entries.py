@@ -54,30 +54,35 @@ class Reply(Said, frozen=True):
 
 
 class Result(Said, frozen=True):
-    digest: str = ""  # of the original result; empty if the call was not run
+    digest: str = ""  # of the original result, in parts with spaces between; empty if the call was not run
     change: Change | None = None  # without its diff, which the original holds
     todo: tuple[Task, ...] | None = None
     evidence: tuple[tuple[Call, str], ...] = ()  # a subagent's calls, each with its digest
+    held: bool = False  # the message only says that the result will follow
 
 
 class Note(Said, frozen=True):
     """A user message that Dline wrote."""
 
+    delivers: int = ROOT  # the held result that it carries
 
-class Recap(Note, frozen=True):
+
+class Recap(Said, frozen=True):
     """A summary of turns that were rewound. They ended at `source`."""
 
     text: str
     source: int
     tokens_before: int
     tokens_after: int
+    prompts: dict[int, str]  # theirs, for later briefs
+    cue: Cue | None = None
 
 
 class Ending(Record, frozen=True, tag=True):
     """The turn that began at `prompt` is finished."""
 
     prompt: int
-    variables: dict[str, str] = {}  # those that the turn names, as they were when it began
+    variables: dict[str, str] = {}  # those that the turn names, as they were when it began; empty if absent
 
 
 class Summary(Record, frozen=True, tag=True):

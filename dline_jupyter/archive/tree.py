@@ -29,6 +29,7 @@ class Tree:
         self.id = id or secrets.token_hex(6)
         self.nodes: dict[int, Node] = {}
         self.head = ROOT
+        self.reached = ROOT  # when last read: the head, had no replay moved it back
         self._parent = parent
         if id:
             self.head = self._load()
@@ -54,10 +55,12 @@ class Tree:
             self.move(node.id)
         return node
 
-    def move(self, head: int) -> None:
+    def move(self, head: int, *, replaying: bool = False) -> None:
         with self.writing() as connection:
             connection.execute(
-                "UPDATE conversations SET head = ?, updated = ? WHERE id = ?", (head, time.time(), self.id)
+                "UPDATE conversations SET head = ?1, reached = coalesce(?2, reached), updated = ?3"
+                " WHERE id = ?4",
+                (head, None if replaying else head, time.time(), self.id),
             )
             self.head = head
 
@@ -67,8 +70,8 @@ class Tree:
         with self.database.transaction() as connection:
             if not self.nodes:
                 connection.execute(
-                    "INSERT OR IGNORE INTO conversations VALUES (?, ?, '', ?, ?)",
-                    (self.id, self._parent, ROOT, time.time()),
+                    "INSERT OR IGNORE INTO conversations VALUES (?, ?, '', ?, ?, ?)",
+                    (self.id, self._parent, ROOT, ROOT, time.time()),
                 )
             yield connection
 
@@ -107,17 +110,17 @@ class Tree:
 
     def _load(self) -> int:
         """Read every entry, and return the head as last saved by any kernel."""
-        heads = self.database.query("SELECT head FROM conversations WHERE id = ?", (self.id,))
+        heads = self.database.query("SELECT head, reached FROM conversations WHERE id = ?", (self.id,))
         rows = self.database.query(
             "SELECT id, parent, at, entry FROM entries WHERE conversation = ?", (self.id,)
         )
         with self._decoding():
             nodes = {id: Node(id, parent, at, _decode_entry(body)) for id, parent, at, body in sorted(rows)}
-        head: int = heads[0][0] if heads else ROOT
+        head, reached = map(int, heads[0]) if heads else (ROOT, ROOT)
         linked = all(node.parent < node.id for node in nodes.values())
-        if not linked or {head, *(node.parent for node in nodes.values())} - nodes.keys() - {ROOT}:
+        if not linked or {head, reached, *(node.parent for node in nodes.values())} - nodes.keys() - {ROOT}:
             raise self.database.damaged("an entry is missing")
-        self.nodes = nodes
+        self.nodes, self.reached = nodes, reached
         return head
 
     @contextmanager

@@ -28,7 +28,7 @@ def rewind(extension: Extension, arguments: Arguments) -> View:
     if "--summarize" not in arguments.flags:
         return extension.say(extension.session.rewind(number, summarize=False))
     with extension.watching():
-        text = extension.session.rewind(number, summarize=True)
+        text = extension.session.rewind(number, summarize=True, cell=extension.host.cell())
     return extension.say(text)
 
 

@@ -18,7 +18,7 @@ from dline_jupyter.context.budget import SMALL_WINDOW_TOKENS, Budget
 from dline_jupyter.context.sent import Context, Item, counted
 from dline_jupyter.errors import CompactionError
 from dline_jupyter.events import Listener
-from dline_jupyter.messages import Request, Task
+from dline_jupyter.messages import Message, Request, Task
 from dline_jupyter.model import Model
 
 REQUEST_FRAME_TOKENS = 100  # what a summary request adds to its task: tags, remarks and a remedy
@@ -86,9 +86,12 @@ class Compactor:
         text, through = self._summarise(self._native, self._lead, self.items, staying, enough)
         return self._entry(wording.notes(text), text, through, facts)
 
-    def summarise(self, items: Sequence[Item]) -> str:
-        """A text summary of messages that are not on the current path."""
-        return self._summarise((), (), items, self.budget.window, lambda *_: False, whole=True)[0]
+    def recap(self, items: Sequence[Item], facts: brief.Facts) -> tuple[str, Message]:
+        """A text summary of turns that are being rewound, and the message that holds it and its brief."""
+        unbound = [item.unbound() for item in items]
+        text, _ = self._summarise((), (), unbound, self.budget.window, lambda *_: False, whole=True)
+        written = brief.write(facts, int(self.room.brief / self.context.meter.cautious))
+        return text, Message("user", f"{wording.notes(text).message.text}\n\n{written}")
 
     def _summarise(
         self,

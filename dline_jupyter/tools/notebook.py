@@ -1,5 +1,6 @@
 """The `notebook` tool: the cells of the open notebook, through the Lab extension."""
 
+import hashlib
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -32,7 +33,11 @@ def _prepare(arguments: Arguments, scope: Scope) -> Action:
 
 def _read(cell_id: str, scope: Scope) -> Action:
     def run() -> Outcome:
-        return Outcome("".join(part for cell in _cells(cell_id, scope) for part in cell_text(cell, cell.id)))
+        cells = _cells(cell_id, scope)
+        text = "".join(part for cell in cells for part in cell_text(cell, cell.id))
+        # Run All clears outputs, and cells that were added since don't change what was read.
+        sources = (f"{cell.id}\n{''.join(cell.source)}".encode(errors="replace") for cell in cells)
+        return Outcome(text, basis=tuple(hashlib.sha256(source).hexdigest() for source in sources))
 
     return Action("free", "Read a cell" if cell_id else "Read the notebook", run)
 

@@ -107,3 +107,10 @@ def test_grid_before_the_first_request_uses_what_another_conversation_measured(p
     measured, estimated = first.session.reading(), start().session.reading()
     assert (measured.measured, estimated.measured) == (True, False)
     assert estimated.used == pytest.approx(measured.system + measured.tools, abs=2)
+
+
+def test_many_conversations_from_a_loop_hide_neither_this_one_nor_a_notebooks(three, start):
+    start("a.ipynb").ask("In a notebook", "a")
+    for _ in range(25):
+        start().ask("A row")
+    assert {"One", "In a notebook"} <= {listing.title for listing in three.session.listings()}

@@ -92,6 +92,15 @@ def test_call_cut_short_is_never_run(each_provider, start):
     assert "cut short" in each_provider.turns[1].last.text
 
 
+def test_model_is_told_of_a_call_cut_short_after_a_whole_one(provider, start):
+    provider.use(protocol="anthropic")
+    desk = start(max_output_tokens=2_000, permission_mode="auto")
+    provider.respond = lambda request: call("python", code="1") + call("python", code=f"# {prose(3_000)}")
+    with pytest.raises(LimitReached, match="output limit"):
+        desk.ask("Go")
+    assert len(provider.requests) == 4 and "cut short" in provider.turns[1].last.text
+
+
 def test_output_limit_is_cut_to_what_the_window_has_left(provider, start):
     provider.use(window=8_000)
     start().ask(prose(3_000))

@@ -239,3 +239,110 @@ def test_run_all_through_a_clear_cell_is_free(provider, restart):
         desk.session.clear(desk.run("clear"))
         run_all(desk, "b")
     assert not provider.requests and desk.prompts == ["Prompt b"]
+
+
+def test_denied_call_stays_unrun_after_a_replay_that_went_to_the_model(provider, restart):
+    desk = restart(n=1)
+    desk.settings.permission_mode = "ask"
+    desk.user.approve = lambda question: Decision("deny" if "ran" in question.detail else "allow")
+    provider.script(call("python", code="print(n)") + call("python", code="ran = True"))
+    run_all(desk, "a")
+    for _ in range(2):
+        run_all(desk := restart(n=2), "a")
+        assert "ran" not in desk.user.namespace
+    assert not provider.requests
+
+
+def test_run_all_that_stopped_half_way_is_still_free_the_next_time(provider, restart):
+    run_all(restart(), "axbc")
+    run_all(restart(), "a")
+    run_all(restart(), "abc")
+    assert not provider.requests
+
+
+def test_edit_to_a_top_cell_that_first_ran_last_is_carried_down(provider, restart, tmp_path):
+    save(tmp_path / "a.ipynb", *"abc")
+    run_all(restart(), "bca")
+    desk = restart()
+    desk.ask("Edited", "a")
+    run_all(desk, "bc")
+    assert desk.prompts == ["Edited", "Prompt b", "Prompt c"] and len(provider.requests) == 3
+
+
+def test_replay_does_not_bring_back_a_turn_that_was_replaced(restart):
+    run_all(restart(), "abc")
+    run_all(desk := restart(), "c")
+    desk.ask("Edited", "c")
+    run_all(desk, "a")
+    assert desk.prompts == ["Prompt a"]
+
+
+def test_file_left_by_another_branch_is_not_taken_for_the_replayed_one(provider, restart, tmp_path):
+    desk = restart()
+    for content in ("v1", "v2"):
+        provider.script(call("write", path="f", content=content), "Written.")
+        desk.ask(f"Write {content}", "a")
+    restart().ask("Write v1", "a")
+    assert "has changed since" in provider.turns[0].last.text
+
+
+def test_answer_that_a_variable_is_missing_is_not_replayed_once_it_exists(provider, restart):
+    restart().ask("Describe df", "a")
+    restart(df=[1]).ask("Describe df", "a")
+    assert len(provider.requests) == 1
+
+
+@pytest.mark.parametrize(("source", "free"), [("x = 1", True), ("x = 2", False)])
+def test_turn_that_read_the_notebook_replays_while_those_cells_are_the_same(source, free, provider, restart):
+    def page(*sources):
+        cells = [{"id": str(at), "cell_type": "code", "source": text} for at, text in enumerate(sources)]
+        desk = restart()
+        desk.user.notebook = lambda: lambda request: {"cells": cells}
+        return desk
+
+    provider.call("notebook", action="read")
+    run_all(page("x = 1"), "a")
+    run_all(page(source, "added = True"), "a")
+    assert (not provider.requests) == free
+
+
+def test_rewind_with_a_summary_replays_and_its_prompts_stay_in_later_briefs(provider, restart):
+    provider.respond = lambda request: prose(300)
+    for _ in range(2):
+        desk = restart()
+        run_all(desk, "abc")
+        desk.session.rewind(2, True, desk.run("rewind"))
+        run_all(desk, "d")
+    assert not provider.requests and desk.prompts == ["Prompt a", "Prompt d"]
+    desk.compact()
+    run_all(desk, "e")
+    assert "Prompt b" in provider.turns[0].text
+
+
+def test_command_above_the_first_prompt_does_not_decide_the_conversation(provider, restart):
+    for _ in range(2):
+        desk = restart()
+        desk.run("status")
+        run_all(desk, "a")
+        desk.session.clear(desk.run("clear"))
+        run_all(desk, "b")
+    assert not provider.requests
+
+
+def test_resuming_in_another_notebook_does_not_take_the_conversation_away(provider, restart, tmp_path):
+    id = restart().ask("Prompt a", "a").conversation
+    other = restart(tmp_path / "b.ipynb")
+    other.run("resume")
+    other.session.resume(id)
+    run_all(restart(), "a")
+    assert not provider.requests
+
+
+def test_cell_with_an_idle_compact_and_a_prompt_asks_once(provider, restart):
+    provider.respond = lambda request: prose(300)
+    run_all(desk := restart(), "a")
+    desk.compact()
+    for _ in range(2):
+        desk.compact(cell=(cell := desk.run("both")))
+        desk.ask("Question", cell)
+    assert desk.prompts == ["Prompt a", "Question"]

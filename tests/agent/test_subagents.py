@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from dline_jupyter.errors import ApprovalUnavailable
+from dline_jupyter.errors import ApprovalUnavailable, ProviderError
 from dline_jupyter.events import CompactionFinished, Notice
 from tests.scripted import call, fail, say
 from tests.sessions import offer, prose
@@ -95,6 +95,20 @@ def test_at_the_floor_results_are_held_and_delivered_after_room_is_made(autocomp
     assert "This result is held" in last and all(last.count(f"<report {task}>") == 2 for task in "abcd")
     assert any("Work will continue" in notice.text for notice in desk.seen(Notice))
     assert len(desk.seen(CompactionFinished)) == (autocompact != "off") and not provider.refusals
+
+
+def test_held_results_are_delivered_with_the_next_prompt_if_the_compaction_failed(provider, start):
+    provider.use(window=40_000, output_counts=False)
+    desk = start(min_reserve=0)
+    for number in range(9):
+        provider.say(prose(2_900))
+        desk.ask(f"Question {number}")
+    delegate(provider, "abcd", lambda request: prose(1_600, f"<report {request.messages[0].text[0]}>"))
+    provider.script_summaries(fail(400))
+    with pytest.raises(ProviderError):
+        desk.ask("Delegate")
+    desk.ask("Continue")
+    assert "The held result" in provider.turns[-1].text and not desk.conversation.held
 
 
 @pytest.mark.parametrize("factor", [1.0, 1.3])

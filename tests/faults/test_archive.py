@@ -77,12 +77,13 @@ def test_folder_that_cannot_be_made_is_named(provider, start, monkeypatch, tmp_p
     assert not provider.requests
 
 
-def test_conversation_deleted_by_another_kernel_is_not_half_written(desk, start):
-    id = desk.ask("One").conversation
+def test_conversation_deleted_by_another_kernel_is_not_half_written(provider, start):
+    desk = start("a.ipynb")
+    id = desk.ask("One", "a").conversation
     start().session.delete(id)
     with pytest.raises(ArchiveError, match="deleted from another kernel"):
-        desk.ask("Two")
-    desk.ask("Three")
+        desk.ask("Two", "b")
+    desk.ask("Three", "c")
     assert desk.prompts == ["Three"]
 
 
