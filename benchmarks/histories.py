@@ -50,7 +50,7 @@ def session(rows=(), **settings):
     if not rows:
         return made
     with conversation.tree.writing():
-        made.runtime.job(conversation, lambda event: None).set_up()
+        made.runtime.job(conversation, lambda event: None).get_ready()
         for row in rows:
             calls = [
                 Call(each["id"], each["name"], json.dumps(each["args"])) for each in [row.get("call")] if each

@@ -140,7 +140,7 @@ def time_turns(kernel, provider, scale):
         for way in ways(""):
             made = make(size * scale, Path(kernel.folder))
             reply, prompt, code = (*made, *("Go.", "")[len(made) - 1 :])
-            kernel.ok(f"{code}\n%dline /clear")
+            kernel.ok(f"%reset -f\n{SETUP}\n{code}\n%dline /clear")
             provider.script(reply)
             times[name, size, way] = own_seconds(kernel, provider, ways(prompt)[way])
     return times
