@@ -28,7 +28,7 @@ def compacted(lab, provider, *more, **page):
 def restore(notebook):
     button(notebook.output(3), "Restore").click()
     button(notebook.page, "Restore Task Only").click()
-    return notebook.page.locator(".jp-toast-message").last
+    return notebook.page.locator(".Toastify")
 
 
 @BOTH_APPS
@@ -91,6 +91,7 @@ def test_restore_works_on_a_card_that_an_earlier_kernel_left_in_an_untrusted_not
     expect(restore(notebook)).to_contain_text("%load_ext dline_jupyter")
     notebook.run(0)
     expect(restore(notebook)).to_contain_text("Restored")
+    expect(notebook.page.locator(".dline-meter")).to_contain_text("200K")
     notebook.run(4)
     assert "penguins" not in provider.turns[-1].text
     assert provider.turns[-1].text.count(LONG_ANSWER.strip()) == 2
