@@ -20,7 +20,8 @@ TRANSIENT_STATUSES = (408, 409, 429)
 OVERFLOW = re.compile(
     "prompt (is )?too long|context_length_exceeded|exceeds the context window|maximum context length"
     "|exceed_context_size_error|exceeds the available context size|longer than the context length"
-    "|exceeds the maximum number of tokens allowed|exceed context limit",
+    "|exceeds the maximum number of tokens allowed|exceed context limit"
+    "|too many images|too much media",  # a compaction is the cure for these too
     re.IGNORECASE,
 )
 WINDOW = re.compile(

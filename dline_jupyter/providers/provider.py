@@ -13,6 +13,8 @@ from dline_jupyter.providers.responses import COMPACT_PATH, Responses
 from dline_jupyter.providers.transport import Transport
 from dline_jupyter.providers.wire import Wire
 
+# How servers refuse a part of a request. OpenRouter uses 404 for that, and llama.cpp 500.
+REFUSING_STATUSES = (400, 404, 415, 422, 500, 501)
 WIRES: dict[str, Callable[[Endpoint, bool], Wire]] = {
     "anthropic": Messages,
     "openai-chat": Chat,
@@ -79,6 +81,7 @@ class Provider:
             except ContextOverflow:
                 raise
             except ProviderError as error:
-                if not (error.status and untouched() and self._wire.give_up(str(error), refused)):
+                refusing = error.status in REFUSING_STATUSES and untouched()
+                if not (refusing and self._wire.give_up(str(error), refused)):
                     raise
                 self.limits = replace(self.limits, images="images" not in self._wire.refused)

@@ -8,10 +8,11 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from dline_jupyter.messages import Message
+from dline_jupyter.messages import Call, Message
 
 # The strictest rules of any server: Anthropic's characters, and the length that Chat Completions allows.
 PORTABLE_ID = re.compile("[A-Za-z0-9_-]{1,40}")
+MAX_NAME_CHARACTERS = 64
 
 Encode = Callable[[Sequence[Message], bool], bytes]
 """Turns a group into comma-separated items, with a cache breakpoint at its end if asked."""
@@ -76,15 +77,20 @@ class Transcript:
         return fragments
 
     def _group(self, start: int, end: int) -> list[Message]:
-        """These messages, with new ids for calls whose own are repeated or unfit for this server."""
+        """These messages, with new ids and names for calls whose own this server could refuse."""
         first, *results = group = self._messages[start:end]
         ids = {
             call.id: f"call_{start}_{number}_renamed"
             for number, call in enumerate(first.calls)
             if self._first_use.setdefault(call.id, start) != start or not self._keeps_id(call.id)
         }
-        if not ids:
+        calls = tuple(Call(ids.get(call.id, call.id), _name(call), call.arguments) for call in first.calls)
+        if calls == first.calls:
             return group
-        calls = tuple(replace(call, id=ids.get(call.id, call.id)) for call in first.calls)
         results = [replace(result, call_id=ids.get(result.call_id, result.call_id)) for result in results]
         return [replace(first, calls=calls), *results]
+
+
+def _name(call: Call) -> str:
+    """A name that a model made up, such as "functions.read", would get every later request refused."""
+    return re.sub("[^A-Za-z0-9_-]", "_", call.name[:MAX_NAME_CHARACTERS])

@@ -18,7 +18,8 @@ from dline_jupyter.providers.failures import Garbled
 from dline_jupyter.providers.families import family_of
 from dline_jupyter.providers.transcript import PORTABLE_ID, Transcript
 
-MAX_TRANSCRIPTS = 8
+# A conversation's must outlast those of a round of subagents: it knows where the provider's cache ends.
+MAX_TRANSCRIPTS = 24
 NO_TEXT = "(empty)"
 NO_IMAGE = "[An image is left out here, because this model can't see images.]"
 BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
@@ -133,7 +134,7 @@ class Wire(ABC):
     # What a request can do without, and the words in which servers refuse it.
     optional: ClassVar[Mapping[str, str]] = {
         "images": r"image.{0,80}(not |un)support|(not|n't|unknown variant|missing data|found that support)"
-        r".{0,40}(image[ _](input|url)|images|multi-?modal|vision)|image_url is only supported"
+        r".{0,40}(image[ _](input|url)|images|multi-?modal|\bvision)|image_url is only supported"
     }
 
     def __init__(self, endpoint: Endpoint, images: bool) -> None:

@@ -9,6 +9,7 @@ import PIL.Image
 import pytest
 from msgspec.structs import replace
 
+from dline_jupyter.agent.round import PARALLEL_CALLS
 from dline_jupyter.cancel import Cancel
 from dline_jupyter.errors import ContextOverflow, ProviderError
 from dline_jupyter.messages import Call, Image, Message, Usage
@@ -168,6 +169,15 @@ def test_summary_request_reads_the_cache_and_writes_nothing(provider, connect, c
     usage = send(model, *history[:covered], "Summarise.", cache_tail=False).usage
     earlier = provider.requests[1 if covered == 3 else 2]
     assert (usage.cache_read_tokens, usage.cache_write_tokens) == (earlier.tokens, 0)
+
+
+def test_summary_request_reads_the_cache_after_a_full_round_of_subagents(provider, connect):
+    model, history = connect(protocol="anthropic"), [Message("user", LONG)]
+    step(model, history)
+    for number in range(PARALLEL_CALLS):
+        send(model, f"Task {number}")
+    usage = send(model, *history, "Summarise.", cache_tail=False).usage
+    assert usage.cache_read_tokens == provider.requests[0].tokens
 
 
 def test_chunk_that_was_never_cached_pays_for_no_write(provider, connect):

@@ -1,6 +1,7 @@
 """Each server is sent only what it takes, and its liberties with the protocol are understood."""
 
 import json
+import re
 
 import httpx
 import pytest
@@ -230,3 +231,26 @@ def test_optional_part_that_a_server_refuses_is_left_out_from_then_on(settings, 
 def test_complaint_that_persists_is_reported():
     with pytest.raises(ProviderError, match="stream_options"):
         send(speaking("openai-chat", lambda request: httpx.Response(400, text="stream_options")))
+
+
+@pytest.mark.parametrize(
+    ("status", "complaint"),
+    [
+        (503, "The model is not provisioned yet"),
+        (429, "Could not get capacity for llama-vision"),
+        (400, "Could not find that revision"),
+    ],
+)
+def test_error_that_is_not_about_images_leaves_them_in(status, complaint):
+    model = speaking("openai-chat", lambda request: httpx.Response(status, text=complaint))
+    with pytest.raises(ProviderError):
+        send(model, PLOT)
+    assert model.limits.images
+
+
+@pytest.mark.parametrize("model", ["claude-opus-5-6", "gpt-6-astra", "deepseek-flash"])
+@pytest.mark.parametrize("name", ["functions.read", "psql -c 'select 1' " * 20])
+def test_tool_name_that_a_model_made_up_goes_back_in_a_form_that_servers_take(model, name):
+    asked = Message("assistant", calls=(Call("a", name, "{}"),))
+    sent = json.dumps(body({"model": model}, "Hello", asked, *results(asked), tools=()))
+    assert re.search(r'"name": "(functions_read|psql[\w-]{60})"', sent)

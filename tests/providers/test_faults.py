@@ -190,6 +190,8 @@ def test_redirect_is_not_followed(provider, connect):
         ("Input token count (9) exceeds the maximum number of tokens allowed (1048576).", 1_048_576),
         ("prompt too long; exceeded max context length by 5000 tokens", None),
         ("The prompt is longer than the context length", None),
+        ("too many images and documents: 104 + 1 > 100", None),
+        ("Too much media: 0 document pages + 101 images > 100", None),
     ],
 )
 def test_overflow_is_recognised(error, window):
