@@ -24,6 +24,8 @@ SLIPS = {
     "\r(?!\n)": "Save the file with LF or CRLF line ends.",
     r'"[A-Za-z]:\\': "Put a Windows path in single quotes, so that its backslashes stay as they are.",
 }
+# Some keys would pass for a variable's name, and "Set the variable …" would then show them.
+KEY = re.compile("[A-Za-z0-9]{30}")
 
 Dollars = Annotated[float, msgspec.Meta(ge=0)]
 Table = TypeVar("Table", bound=msgspec.Struct)
@@ -139,7 +141,7 @@ def _provider(name: str, table: dict[str, Any]) -> NamedProvider:
     provider = _convert(table, NamedProvider, where)
     if provider.protocol not in ("", *PROTOCOLS):
         raise SettingError(f"[{where}] has an unknown protocol. {nearest(provider.protocol, PROTOCOLS)}")
-    if provider.api_key_env and not provider.api_key_env.isidentifier():
+    if provider.api_key_env and (not provider.api_key_env.isidentifier() or KEY.search(provider.api_key_env)):
         raise SettingError(f"In [{where}], api_key_env is the name of a variable, not the key itself.")
     if provider.api_key_env:
         keys.guard_variable(provider.api_key_env)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from traitlets import Bool, Enum, Float, Int, Unicode
 from traitlets.config import Config, Configurable
@@ -194,10 +194,14 @@ def checked_layer(values: Mapping[str, object]) -> dict[str, Any]:
 
 def checked_name(name: str) -> str:
     if name not in TRAITS:
-        if re.search("key|token$|secret", name.lower()):
+        if _names_key(name):
             raise SettingError("A key is never a setting. Put it in the environment variable DLINE_API_KEY.")
         raise SettingError(f"There is no setting named {name}. {nearest(name, NAMES)}")
     return name
+
+
+def _names_key(name: str) -> bool:
+    return bool(re.search("key|token$|secret", name.lower()))
 
 
 def _checked(name: str, value: object) -> object:
@@ -274,8 +278,8 @@ def checked_url(text: str) -> str:
         valid = False
     if text and not valid:
         raise SettingError("base_url must be a full address, such as http://localhost:8000/v1.")
-    if text and (parts.username or parts.password):
-        raise SettingError("base_url can't hold a password. Put the key in DLINE_API_KEY.")
+    if text and (parts.username or parts.password or any(map(_names_key, parse_qs(parts.query)))):
+        raise SettingError("base_url can't hold a password or a key. Put the key in DLINE_API_KEY.")
     return text.rstrip("/")
 
 
