@@ -10,11 +10,20 @@ VENDOR_VARIABLES = {
     "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
 }
 OWN_VARIABLE = "DLINE_API_KEY"
+# Never sent anywhere, but as secret as the others.
+OTHER_VARIABLES = (
+    *("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY", "AWS_BEARER_TOKEN_BEDROCK", "OPENAI_ADMIN_KEY"),
+    *("AZURE_OPENAI_API_KEY", "GROQ_API_KEY", "MISTRAL_API_KEY", "TOGETHER_API_KEY", "XAI_API_KEY"),
+)
 MASK = "[redacted key]"
 # Shorter values, such as "ollama" or "EMPTY", are placeholders, and masking them would mangle ordinary text.
 MIN_KEY_CHARACTERS = 8
 
-_variables = {OWN_VARIABLE, *(name for names in VENDOR_VARIABLES.values() for name in names)}
+_variables = {
+    OWN_VARIABLE,
+    *OTHER_VARIABLES,
+    *(name for names in VENDOR_VARIABLES.values() for name in names),
+}
 _keys: set[str] = set()
 
 
@@ -32,11 +41,14 @@ def guard(key: str) -> None:
 def known() -> list[str]:
     """Every key seen so far, longest first, so that one which holds another is masked whole."""
     for name in tuple(_variables):
-        guard(os.environ.get(name, ""))
+        if value := os.environ.get(name):
+            guard(value)
     return sorted(_keys, key=len, reverse=True)
 
 
 def redact(text: str) -> str:
+    if len(text) < MIN_KEY_CHARACTERS:
+        return text
     for key in known():
         text = text.replace(key, MASK)
     return text

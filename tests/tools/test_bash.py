@@ -40,6 +40,12 @@ def test_environment_holds_no_key(bench, key, monkeypatch):
     assert bench.run("bash", command='echo "$OPENAI_API_KEY|$COPY|$OTHER"').text == "||kept\n"
 
 
+@pytest.mark.parametrize("variable", ["ANTHROPIC_AUTH_TOKEN", "AZURE_OPENAI_API_KEY", "GROQ_API_KEY"])
+def test_key_of_a_provider_with_no_preset_is_guarded_too(bench, key, monkeypatch, variable):
+    monkeypatch.setenv(variable, other := key[::-1])
+    assert bench.run("bash", command=f'echo "${variable}|{other}"').text == f"|{keys.MASK}\n"
+
+
 def test_python_is_the_kernels_own_even_if_its_environment_was_not_activated(bench, monkeypatch):
     monkeypatch.setenv("PATH", os.defpath)
     assert bench.run("bash", command="python3 -c 'import sys; print(sys.prefix)'").text == f"{sys.prefix}\n"
