@@ -79,7 +79,7 @@ def _hint(text: str, old: str, name: str) -> str:
     if re.match(r"\d+\t", old):
         return "Leave out the line numbers that read shows."
     wanted = old.strip().split("\n")
-    lines = text.split("\n")
+    lines = keys.redact(text).split("\n")  # or the hint would tell a key letter by letter
     squeezed, squeezed_wanted = (
         "\n".join("".join(line.split()) for line in part) for part in (lines, wanted)
     )

@@ -3,6 +3,7 @@
 import codecs
 import difflib
 import io
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from dline_jupyter.tools.text import REPLACEMENT, UNDECODED, seen
 
 CONTEXT_LINES = 3
 MAX_ALIGNMENT_STEPS = 5_000_000  # past this, a changed stretch is shown as replaced whole
+USE_PYTHON = "Make the change with python, opening the file in its own encoding."
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ def revise(data: bytes, text: str) -> Revision:
     raw = _lines(data.removeprefix(mark).decode(errors="surrogateescape"))
     old, new = _lines(current_text(data)), _lines(text.removeprefix("\ufeff") if mark else text)
     foreign = any(not line.isascii() and UNDECODED.search(line) for line in raw)
+    lookalikes = _lookalikes(raw, old) if foreign else set()
     alignment = _Alignment(old, new)
     lines: list[str] = []
     added = removed = 0
@@ -66,6 +69,10 @@ def revise(data: bytes, text: str) -> Revision:
         added, removed = added + new_end - new_start, removed + old_end - old_start
         fresh = new[new_start:new_end]
         if foreign:
+            if not lookalikes.isdisjoint(old[old_start:old_end]):
+                raise ToolError(
+                    f"The file is not UTF-8, and different lines in it read the same. {USE_PYTHON}"
+                )
             fresh = _with_undecoded_bytes(fresh, "".join(raw[old_start:old_end]))
         for at, line in enumerate(fresh, old_start):
             # The line end of the line that it replaces, or else of the one before it.
@@ -81,6 +88,12 @@ def _lines(text: str) -> list[str]:
     return io.StringIO(text, newline="\n").readlines()  # splitlines would also break at U+2028 and form feeds
 
 
+def _lookalikes(raw: list[str], read: list[str]) -> set[str]:
+    """The lines that stand for more than one string of bytes, so that a change might hit the wrong one."""
+    counts = Counter(dict(zip(raw, read, strict=True)).values())
+    return {line for line, count in counts.items() if count > 1 and REPLACEMENT in line}
+
+
 def _with_undecoded_bytes(lines: list[str], replaced: str) -> list[str]:
     """Put the bytes that read as replacement characters back, in order."""
     text = "".join(lines)
@@ -88,10 +101,7 @@ def _with_undecoded_bytes(lines: list[str], replaced: str) -> list[str]:
     undecoded = UNDECODED.findall(replaced)
     new_characters = {character for character in text if not character.isascii()} - {REPLACEMENT, *replaced}
     if new_characters or len(rest) not in (0, len(undecoded)):
-        raise ToolError(
-            "The file is not UTF-8, and this change would mix encodings in it. "
-            "Make it with python, opening the file in its own encoding."
-        )
+        raise ToolError(f"The file is not UTF-8, and this change would mix encodings in it. {USE_PYTHON}")
     return _lines(first + "".join(byte + part for byte, part in zip(undecoded, rest, strict=False)))
 
 

@@ -136,6 +136,20 @@ def test_key_is_neither_shown_in_a_diff_nor_overwritten_by_its_mask(bench, key):
     assert key in path.read_text()
 
 
+def test_hint_does_not_tell_whether_a_guess_is_part_of_a_key(bench, key):
+    bench.file("a.py", f"key = '{key}'\n")
+    with pytest.raises(ToolError, match="Read the file again"):
+        bench.prepare("edit", path="a.py", old=" ".join(key[:12]), new="")
+
+
+def test_lines_that_only_look_alike_are_not_taken_for_each_other(bench):
+    path = bench.file("a.csv", data := "city\n北京\n保定\n".encode("gbk"))
+    first = bench.run("read", path="a.csv").text.split("\n")[1].removeprefix("2\t")
+    with pytest.raises(ToolError, match="not UTF-8"):
+        bench.run("edit", path="a.csv", old=f"city\n{first}\n", new="city\n")
+    assert path.read_bytes() == data
+
+
 def test_syntax_error_that_an_edit_makes_is_reported(bench):
     bench.file("a.py", "x = (1)\n")
     assert "Syntax error at line 1" in bench.run("edit", path="a.py", old=")", new="").text
