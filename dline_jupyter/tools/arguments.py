@@ -73,4 +73,16 @@ def schema_of(arguments: type[msgspec.Struct]) -> dict[str, Any]:
             schema["type"] = "string"
         return schema
 
-    return {key: value for key, value in plain(root, ()).items() if key != "description"}
+    return {key: value for key, value in with_items(plain(root, ())).items() if key != "description"}
+
+
+def with_items(schema: Any) -> Any:
+    """OpenAI refuses every request while any array in any tool's schema lacks a schema for its items."""
+    if isinstance(schema, list):
+        return [with_items(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    schema, kind = {key: with_items(part) for key, part in schema.items()}, schema.get("type")
+    if "array" in (kind if isinstance(kind, list) else [kind]) and not isinstance(schema.get("items"), dict):
+        schema["items"] = {}
+    return schema

@@ -14,7 +14,7 @@ from dline_jupyter.config import McpServer
 from dline_jupyter.events import Listener, Notice, Preparing
 from dline_jupyter.messages import Definition, Image, Outcome
 from dline_jupyter.tools import images
-from dline_jupyter.tools.arguments import json_object
+from dline_jupyter.tools.arguments import json_object, with_items
 from dline_jupyter.tools.base import NAME, Action, Scope, Tool, ToolError
 from dline_jupyter.tools.cutting import clip
 
@@ -96,9 +96,9 @@ def _tool(server: str, listed: "mcp_types.Tool", connection: "Connection") -> To
 
 def _object_schema(schema: dict[str, Any]) -> dict[str, Any]:
     """Anthropic refuses a request that has a union at the top of a schema. The server still enforces it."""
-    plain: dict[str, Any] = {"type": "object", **schema}
+    plain: dict[str, Any] = {"type": "object", **with_items(schema)}
     variants = [variant for union in ("allOf", "anyOf", "oneOf") for variant in plain.pop(union, ())]
-    parts = [part.get("properties") or {} for part in (*variants, schema) if isinstance(part, dict)]
+    parts = [part.get("properties") or {} for part in (*variants, plain) if isinstance(part, dict)]
     return plain | {"properties": {name: item for part in parts for name, item in part.items()}}
 
 

@@ -36,6 +36,14 @@ def test_schema_comes_from_annotations_and_docstring():
     assert '"title": {"type": "string"}' in json.dumps(schema["properties"]["book"])
 
 
+def test_every_array_in_a_schema_has_items():
+    def plot(values: list, size: tuple[int, int], rows: list[list] | None = None): ...
+
+    values, size, rows = from_function(plot).definition.schema["properties"].values()
+    assert values["items"] == size["items"] == rows["anyOf"][0]["items"]["items"] == {}
+    assert size["maxItems"] == 2
+
+
 def test_arguments_arrive_as_their_types(bench):
     def lend(book: Book, /, day: datetime.date, *rest, tags: list[str] = ["new"], loose=None):  # noqa: B006
         print("lending")

@@ -122,6 +122,11 @@ def test_union_at_the_top_of_a_schema_becomes_one_object():
     assert _object_schema(schema) == {"type": "object", "properties": {"id": text, "name": text}}
 
 
+def test_array_of_a_server_is_given_items():
+    schema = _object_schema({"properties": {"type": {"type": ["array", "null"]}}})
+    assert schema["properties"] == {"type": {"type": ["array", "null"], "items": {}}}
+
+
 def test_server_ends_with_python():
     script = f"""
 import psutil
