@@ -2,6 +2,7 @@
 
 import base64
 import io
+from typing import cast
 
 from dline_jupyter.messages import Image
 from dline_jupyter.tools.base import ToolError
@@ -30,6 +31,10 @@ def load(data: bytes) -> Image:
             picture.load()
             kind, scaled = picture.format, PIL.ImageOps.exif_transpose(picture)
         if kind not in ("PNG", "JPEG") or max(scaled.size) > MAX_SIDE_PIXELS or len(data) > MAX_SENT_BYTES:
+            if scaled.mode.startswith(("I", "F")):  # deeper than 8 bits, which converting would clip
+                scaled = scaled.convert("F")
+                low, high = cast("tuple[float, float]", scaled.getextrema())
+                scaled = scaled.point(lambda value: (value - low) * (255 / (high - low or 1)))
             scaled = scaled.convert("RGBA")
             scaled.thumbnail((MAX_SIDE_PIXELS, MAX_SIDE_PIXELS))
             if kind != "JPEG":

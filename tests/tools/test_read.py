@@ -1,7 +1,10 @@
 import base64
+import io
 import json
 import os
 
+import numpy as np
+import PIL.Image
 import pytest
 
 from dline_jupyter import folders
@@ -96,6 +99,14 @@ def test_image_is_returned_as_one(bench):
 def test_large_image_is_scaled_down(kind, sent):
     image = images.load(picture(4_000, 1_000, kind))
     assert (image.width, image.height, image.media_type) == (1_568, 392, sent)
+
+
+@pytest.mark.parametrize(("dtype", "high"), [("uint16", 4_095), ("int32", 70_000), ("float32", 0.9)])
+def test_image_with_more_than_eight_bits_keeps_its_contrast(dtype, high):
+    ramp = np.linspace(high / 4, high, 100).reshape(10, 10).astype(dtype)
+    PIL.Image.fromarray(ramp).save(file := io.BytesIO(), "TIFF")
+    shown = np.asarray(PIL.Image.open(io.BytesIO(base64.b64decode(images.load(file.getvalue()).data))))
+    assert len(np.unique(shown[..., 0])) == ramp.size
 
 
 def test_directory_is_listed_without_dotfiles(bench):
