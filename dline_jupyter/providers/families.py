@@ -8,6 +8,7 @@ from dline_jupyter.settings import EFFORTS
 CLAUDE_WINDOW_TOKENS = 200_000
 ASTRA_WINDOW_TOKENS = 256_000
 DEEPSEEK_WINDOW_TOKENS = 1_048_576
+GPT_INPUT_TOKENS = 922_000  # the rest of a window of 1,050,000 is for output alone
 # Room for long thinking and a whole file, yet a small part of any window that it is counted against.
 LONG_OUTPUT_TOKENS = 32_000
 SHORT_OUTPUT_TOKENS = 4_096

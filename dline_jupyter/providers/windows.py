@@ -11,7 +11,7 @@ from dline_jupyter.events import Listener, Notice, Preparing
 from dline_jupyter.providers import embedded
 from dline_jupyter.providers.base import LOCAL, Endpoint, Limits
 from dline_jupyter.providers.failures import Unreachable
-from dline_jupyter.providers.families import DEEPSEEK_WINDOW_TOKENS, family_of
+from dline_jupyter.providers.families import DEEPSEEK_WINDOW_TOKENS, GPT_INPUT_TOKENS, family_of
 from dline_jupyter.providers.transport import Transport
 from dline_jupyter.providers.wire import decode, encode
 from dline_jupyter.settings import Dline
@@ -54,11 +54,12 @@ def known_window(endpoint: Endpoint, settings: Dline) -> int | None:
         return None
     if endpoint.provider == "deepseek":
         return DEEPSEEK_WINDOW_TOKENS
-    if window := family_of(endpoint.model).window:
-        return window
+    if (family := family_of(endpoint.model)).window:
+        return family.window
     from dline_jupyter.usage.pricing import catalogue_window
 
-    return catalogue_window(endpoint.model, endpoint.vendor)
+    window = catalogue_window(endpoint.model, endpoint.vendor)
+    return min(window, GPT_INPUT_TOKENS) if window and family.name == "gpt" and family.efforts else window
 
 
 def limits(endpoint: Endpoint, settings: Dline, transport: Transport, emit: Listener) -> Limits:

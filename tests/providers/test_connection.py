@@ -200,7 +200,7 @@ def test_with_no_key_and_no_extra_the_ways_to_start_are_listed(monkeypatch):
         ("claude-opus-5-6", 200_000),
         ("anthropic/claude-sonnet-5.6", 200_000),
         ("gpt-6-astra", 256_000),
-        ("gpt-6-luna", 1_050_000),
+        ("gpt-6-luna", 922_000),
         ("openai:unheard-of", None),
     ],
 )
