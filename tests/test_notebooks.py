@@ -44,6 +44,7 @@ def test_tour_runs_and_leaves_settings_and_statistics_true(name, home, tmp_path,
     if not embedded.available():
         missing("install the local extra")
     monkeypatch.setenv("DLINE_PERMISSION_MODE", "auto")
+    monkeypatch.setenv("DLINE_MAX_STEPS", "5")  # a model that goes round in circles makes a poor tour
     monkeypatch.setenv("DLINE_MODEL", embedded.DEFAULT_MODEL)
     notebook = NotebookClient(read(name), resources={"metadata": {"path": tmp_path}}).execute()
     nbformat.write(notebook, tmp_path / f"{name}.ipynb")  # to read after a failure

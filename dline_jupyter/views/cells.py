@@ -56,7 +56,7 @@ def cells(reading: Reading) -> Block:
     for kind, count in apportion(sizes).items():
         size = sizes.get(kind, 0)
         title = f"{kind.label}: {size:,} tokens"
-        partly = kind.used and CELLS * size / total - (count - 1) < PARTLY_FULL_BELOW
+        partly = kind.used and not reading.excess and CELLS * size / total - (count - 1) < PARTLY_FULL_BELOW
         html += [_cell(kind, title=title)] * (count - 1) + [_cell(kind, title=title, partly=partly)]
         glyphs += [kind.glyph] * (count - 1) + [PARTLY_FULL_GLYPH if partly else kind.glyph]
 

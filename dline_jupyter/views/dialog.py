@@ -65,7 +65,8 @@ class Dialog(Panel):
             data_key=self._page,
         )
         titles = "  ".join(f"[{page.title()}]" if page == self._page else page.title() for page in PAGES)
-        return Block(join(self._tabs(live=live), pane), f"{titles}\n\n{body.text}")
+        outcome = self.outcome.html if live and self.outcome else None
+        return Block(join(self._tabs(live=live), pane, outcome), f"{titles}\n\n{body.text}")
 
     def _body(self, *, live: bool) -> Block:
         match self._page:

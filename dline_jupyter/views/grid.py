@@ -26,7 +26,9 @@ class Grid(Panel):
         super().__init__(session)
 
     def content(self, *, live: bool) -> Block:
-        return _card(self._model, self._body, style.button("Refresh", "refresh") if live else None)
+        if not live:
+            return _card(self._model, self._body)
+        return _card(self._model, blocks.stack(self.outcome, self._body), style.button("Refresh", "refresh"))
 
     def respond(self, action: Action) -> None:
         self._model, self._body = _survey(self.session)

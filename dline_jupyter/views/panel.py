@@ -22,7 +22,7 @@ class Panel(Surface):
 
     def __init__(self, session: Session, keys: Sequence[str] = ()) -> None:
         self.session = session
-        self._outcome: Block | None = None
+        self.outcome: Block | None = None  # of the last action, for `content` to place
         self._acting = False
         self._following = False
         super().__init__(self._html(), self._handle, self._still, keys)
@@ -40,11 +40,11 @@ class Panel(Surface):
         if action.name == "ready":
             return
         with self._drawing:
-            self._outcome, self._acting = None, True
+            self.outcome, self._acting = None, True
             try:
                 self.respond(action)
             except DlineError as error:
-                self._outcome = blocks.warning(str(error), style.RED)
+                self.outcome = blocks.warning(str(error), style.RED)
             finally:
                 self._acting = False
             self.show(self._html())
@@ -53,7 +53,7 @@ class Panel(Surface):
         self.session.settings.save(names)
         self.session.settings.refresh()
         saved = style.callout(style.GREEN, "✓", f"Saved to {folders.config_file()}")
-        self._outcome = Block(tag("div", saved, role="status"))
+        self.outcome = Block(tag("div", saved, role="status"))
 
     def close(self) -> None:
         if self._following:
@@ -64,7 +64,7 @@ class Panel(Surface):
     def _follow(self, _change: object) -> None:
         if not self._acting:
             with self._drawing:
-                self._outcome = None
+                self.outcome = None
                 self.show(self._html())
 
     def _html(self) -> Html:
@@ -76,6 +76,6 @@ class Panel(Surface):
 
     def _block(self, *, live: bool) -> Block:
         try:
-            return blocks.stack(self.content(live=live), self._outcome if live else None)
+            return self.content(live=live)
         except DlineError as error:
             return blocks.warning(str(error), style.RED)

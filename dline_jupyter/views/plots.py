@@ -108,14 +108,14 @@ def by_model(amounts: Mapping[str, float], written: Format, title: str) -> Block
     def draw(axes: "Axes") -> None:
         axes.set(xlim=(0, ranked[0][1]), ylim=(len(ranked), 0), xticks=[], yticks=[])
         axes.barh(
-            [row + 0.72 for row in range(len(ranked))],
+            [row + 0.76 for row in range(len(ranked))],
             [amount for _, amount in ranked],
             0.2,
             color=style.BLUE,
         )
         for row, (name, amount) in enumerate(ranked):
-            axes.text(0, row + 0.5, _drawable(name))
-            axes.text(ranked[0][1], row + 0.5, written(amount), horizontalalignment="right")
+            axes.text(0, row + 0.47, _drawable(name))
+            axes.text(ranked[0][1], row + 0.47, written(amount), horizontalalignment="right")
 
     return _image(draw, title, BAR_ROW_POINTS * len(ranked))
 

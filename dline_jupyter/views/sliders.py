@@ -74,7 +74,7 @@ class Sliders(Panel):
                 "While it is off, the oldest turns are left out once the window is nearly full."
             )
         purpose = Block(tag("div", blocks.note(PURPOSE).html, style="margin-top:-8px;"), PURPOSE)
-        body = blocks.stack(purpose, top, cells(reading), caution(reading))
+        body = blocks.stack(purpose, top, self.outcome if live else None, cells(reading), caution(reading))
         return blocks.titled(TITLE, Block(aside, state), body)
 
     def _controls(self, policy: Policy, reading: Reading) -> Block:

@@ -68,6 +68,7 @@ def test_a_cell_that_is_mostly_empty_shows_as_partly_full():
 
 def test_overfull_says_by_how_much():
     assert "Over the window by 12,345 tokens" in caution(reading(206_345)).text
+    assert glyphs(cells(reading(206_345)).text) == "⛁" * 100
 
 
 def test_unknown_window_says_how_to_set_it():
