@@ -71,6 +71,8 @@ class Shown:
     outcome: Outcome | None = None
     tool: str = ""
     turn: int = 0
+    call: Call | None = None  # the one that a result answers
+    ran: bool = True  # false for a call that was denied or cut short
 
 
 def argument(call: Call, name: str) -> str:
@@ -123,7 +125,7 @@ def original(result: Result, stored: Outcome | None) -> Outcome:
 
 def shown(path: Iterable[Node], originals: Mapping[int, Outcome]) -> Iterator[Shown]:
     turn = 0
-    tools: dict[str, str] = {}
+    calls: dict[str, Call] = {}
     for node in path:
         id = recall_id(node.id)
         match entry := node.entry:
@@ -131,11 +133,12 @@ def shown(path: Iterable[Node], originals: Mapping[int, Outcome]) -> Iterator[Sh
                 turn += 1
                 yield Shown(id, "prompt", entry.text, turn=turn)
             case Reply(message=message):
-                tools = {call.id: call.name for call in message.calls}
+                calls = {call.id: call for call in message.calls}
                 yield Shown(id, "answer", message.text, message.thinking, message.calls, turn=turn)
             case Result():
-                outcome, tool = original(entry, originals.get(node.id)), tools.get(entry.message.call_id, "")
-                yield Shown(id, "result", whole(outcome), outcome=outcome, tool=tool, turn=turn)
+                outcome, call = original(entry, originals.get(node.id)), calls.get(entry.message.call_id)
+                item = Shown(id, "result", whole(outcome), outcome=outcome, turn=turn, ran=bool(entry.digest))
+                yield replace(item, call=call, tool=call.name) if call else item
             case Summary() | Recap():
                 yield Shown(id, "summary", entry.text or NATIVE_SUMMARY, turn=turn)
             case Note():

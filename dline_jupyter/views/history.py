@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
+from dline_jupyter.agent.prompts import UNFINISHED
 from dline_jupyter.agent.record import Shown, argument
 from dline_jupyter.agent.session import Session
 from dline_jupyter.messages import Call
 from dline_jupyter.views import figures, style, summary
 from dline_jupyter.views.calls import Card
-from dline_jupyter.views.html import Html, tag
+from dline_jupyter.views.html import Html, join, tag
 from dline_jupyter.views.listing import message
 from dline_jupyter.views.markup import Prose
 from dline_jupyter.views.todo import Checklist
@@ -20,6 +21,7 @@ OPEN_TURNS = 3
 EXCERPT_CHARACTERS = 200
 LABEL_CHARACTERS = 60  # a prompt this short is whole in its turn's label
 SOURCES = {"python": "code", "bash": "command"}  # each of these tools is named after its language
+SUBJECTS = {"read": "path", "search": "pattern", "recall": "query"}  # each is one line, as in a live turn
 
 
 def history(session: Session) -> Static:
@@ -72,18 +74,31 @@ def _html(items: list[Shown]) -> Iterator[Html]:
                 waiting = list(item.calls)
                 yield tag("div", thinking(item.thinking) if item.thinking else None, Prose(item.text).html())
             case "result":
-                call = next((call for call in waiting if call.name == item.tool), None)
-                if call:
-                    waiting.remove(call)
+                waiting = [call for call in waiting if call != item.call]
                 if item.outcome and item.outcome.todo:
                     yield from Checklist(item.outcome.todo).parts(live=False)
                 else:
-                    yield replace(_card(call or Call("", item.tool, "")), outcome=item.outcome).whole()
+                    yield _result(item)
             case "summary":
                 yield summary.folded(Prose(item.text), live=False)
             case _:
-                yield tag("div", style.muted(item.text), style="margin:6px 0;white-space:pre-wrap;")
+                yield _aside(item.text)
     yield from (_card(call).whole() for call in waiting)
+
+
+def _result(item: Shown) -> Html:
+    card = _card(item.call or Call("", item.tool, ""))
+    if item.text == UNFINISHED:
+        return card.whole()
+    if not item.ran:
+        return join(replace(card, outcome=item.outcome, denied=True).whole(), _aside(item.text))
+    if item.call and item.tool in SUBJECTS and (subject := argument(item.call, SUBJECTS[item.tool])):
+        card = Card(item.tool, f"{item.tool.capitalize()} {subject}")
+    return replace(card, outcome=item.outcome).whole()
+
+
+def _aside(text: str) -> Html:
+    return tag("div", style.muted(text), style="margin:6px 0;white-space:pre-wrap;")
 
 
 def _card(call: Call) -> Card:

@@ -1,11 +1,13 @@
 import pytest
 
+from dline_jupyter.errors import Stopped
+from dline_jupyter.host import Decision
 from dline_jupyter.messages import Task
 from dline_jupyter.views import listing
 from dline_jupyter.views.history import history
 from dline_jupyter.views.surface import Action
 from tests.scripted import call, say
-from tests.sessions import prose
+from tests.sessions import offer, prose
 from tests.views.hostile import ATTACK, Page, assert_inert, assert_safe
 
 TEXT = ATTACK.replace("\ud800", "")  # which JSON can't bring from a provider
@@ -45,6 +47,37 @@ def test_markup_stays_text_in_every_plain_view(compacted):
 def test_history_has_what_a_saved_turn_leaves_out(compacted):
     for form in history(compacted.session)._repr_mimebundle_().values():
         assert all(text in form for text in ("PONDERING", "PRINTED", "lazy old dog", "And then?"))
+
+
+def history_text(desk):
+    return Page(history(desk.session)._repr_mimebundle_()["text/html"]).text
+
+
+def test_history_shows_a_denied_call_as_denied_with_the_reason(desk, provider):
+    desk.user.decision = Decision("deny", "Use a copy.")
+    provider.call("python", code="del sales")
+    desk.ask("Tidy up.")
+    text = history_text(desk)
+    assert "⊘" in text and "Use a copy." in text and "failed" not in text
+
+
+def test_history_shows_an_interrupted_call_as_stopped(desk, provider):
+    def interrupted(arguments, scope):
+        raise KeyboardInterrupt
+
+    offer("slow", interrupted)
+    provider.call("slow")
+    with pytest.raises(Stopped):
+        desk.ask("Go.")
+    desk.ask("Never mind.")
+    text = history_text(desk)
+    assert "stopped" in text and "denied" not in text and "failed" not in text
+
+
+def test_history_folds_a_search_into_one_line(desk, provider):
+    provider.call("search", pattern="revenue")
+    desk.ask("Look.")
+    assert "Search revenue" in history_text(desk) and "pattern" not in history_text(desk)
 
 
 def test_restore_asks_before_it_acts(compacted):
