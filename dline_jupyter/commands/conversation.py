@@ -6,6 +6,7 @@ from dline_jupyter.agent import branches, record
 from dline_jupyter.commands.arguments import Arguments, unquoted
 from dline_jupyter.commands.extension import Extension
 from dline_jupyter.commands.printed import Printed
+from dline_jupyter.commands.script import scripts
 from dline_jupyter.errors import ApprovalUnavailable, SettingError
 from dline_jupyter.tools.files import write_atomically
 from dline_jupyter.views import listing
@@ -43,12 +44,12 @@ def clear(extension: Extension, arguments: Arguments) -> View:
 
 
 def code(extension: Extension, arguments: Arguments) -> View:
-    turns = extension.session.conversation.turns()
-    number = arguments.number() or max((turn.number for turn in turns if turn.code), default=len(turns))
-    turn = branches.pick(turns, number, "turn", "/history")
-    if not turn.code:
+    conversation = extension.session.conversation
+    turns, sources = conversation.turns(), scripts(conversation.record())
+    number = arguments.number() or max(sources, default=len(turns))
+    branches.pick(turns, number, "turn", "/history")
+    if not (source := sources.get(number)):
         return extension.say(f"Turn {number} ran no Python code successfully.")
-    source = "\n\n".join(part.strip("\n") for part in turn.code)
     if extension.host.new_cell(source):
         return extension.say(f"The code of turn {number} is in the next cell.")
     if notebook := extension.host.notebook():

@@ -172,6 +172,22 @@ def test_code_puts_what_succeeded_into_a_new_cell(kernel, provider):
     assert kernel.ok("/code 2").reply["payload"] == []
 
 
+@pytest.mark.parametrize(
+    ("failing", "mended", "cell"),
+    [
+        ("\n\nraw = [\n    1,\n]\nraw[5]\nlate = 1", "b = raw[0]", "raw = [\n    1,\n]\n\nb = raw[0]"),
+        ("raw = [1]\nfor n in (0, 5):\n    raw[n]", "raw = [1]\nraw[0]", "raw = [1]\nraw[0]"),
+        ("raw = [1]\ndef", "b = 2", "b = 2"),
+    ],
+)
+def test_code_keeps_what_a_failed_call_did_before_its_error(kernel, provider, failing, mended, cell):
+    kernel.ok("/config permission_mode=auto")
+    provider.call("python", code=failing)
+    provider.call("python", code=mended)
+    kernel.ok("%dline load it")
+    assert kernel.ok("/code").reply["payload"][0]["text"] == cell
+
+
 def test_export_replaces_only_its_own_file_unasked(kernel):
     path = kernel.directory / "my notes.md"
     kernel.ok("%dline apples")

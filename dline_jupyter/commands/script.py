@@ -1,0 +1,41 @@
+"""The Python that each turn ran, as code for a cell of the user's own."""
+
+import ast
+import re
+from collections.abc import Iterable
+
+from IPython.core.inputtransformer2 import TransformerManager
+
+from dline_jupyter.agent.record import Shown, argument
+from dline_jupyter.tools.python import FILE_PREFIX
+
+FAILED_LINE = re.compile(rf'File "{FILE_PREFIX}\w+>", line (\d+), in <module>$', re.MULTILINE)
+
+
+def scripts(record: Iterable[Shown]) -> dict[int, str]:
+    """By turn. A call that failed gives the statements before its error, which later calls may build on."""
+    parts: dict[int, list[str]] = {}
+    partial = ""
+    for item in record:
+        if not (item.call and item.call.name == "python" and item.outcome):
+            continue
+        code, failed = argument(item.call, "code"), item.outcome.is_error
+        if code := (_completed(code, item.outcome.stderr) if failed else code).strip("\n"):
+            earlier = parts.setdefault(item.turn, [])
+            if earlier[-1:] == [partial] and f"{code}\n".startswith(f"{partial}\n"):
+                earlier.pop()  # this is a second try, from the top
+            earlier.append(code)
+            partial = code if failed else ""
+    return {turn: "\n\n".join(codes) for turn, codes in parts.items()}
+
+
+def _completed(code: str, traceback: str) -> str:
+    if not (failed := FAILED_LINE.findall(traceback)):
+        return ""
+    source = TransformerManager().transform_cell(code)  # type: ignore[no-untyped-call]
+    try:
+        ends = [statement.end_lineno or 0 for statement in ast.parse(source).body]
+    except SyntaxError:  # it ran through an input transformer of the user's
+        return ""
+    last = max((end for end in ends if end < int(failed[-1])), default=0)
+    return "\n".join(source.split("\n")[:last])
