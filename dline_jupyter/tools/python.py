@@ -10,7 +10,6 @@ import linecache
 import os
 import sys
 import threading
-import traceback
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from types import CodeType
@@ -19,7 +18,7 @@ from typing import Any, Self, TextIO
 import msgspec
 
 from dline_jupyter.messages import Image, Outcome
-from dline_jupyter.tools import images
+from dline_jupyter.tools import images, tracebacks
 from dline_jupyter.tools.arguments import typed_tool
 from dline_jupyter.tools.awaiting import wait
 from dline_jupyter.tools.base import Action, Scope, ToolError
@@ -132,7 +131,7 @@ class Recording:
         frames = error.__traceback__
         while frames and not frames.tb_frame.f_code.co_filename.startswith(file):
             frames = frames.tb_next
-        self.stderr.write("".join(traceback.format_exception(type(error), error, frames)))
+        self.stderr.write(tracebacks.formatted(error, frames))
         self._failed = True
 
     def outcome(self) -> Outcome:

@@ -120,3 +120,11 @@ outcome = python.execute("for _ in range(100_000): print('x' * 10_000)", {}, lam
 assert outcome.truncated and not outcome.is_error
 """
     assert growth_in_megabytes(code) < 50
+
+
+def test_traceback_keeps_only_the_last_frame_of_a_library_even_in_a_cause():
+    code = "import json\ntry:\n    json.loads('{')\nexcept ValueError as error:\n"
+    code += "    raise KeyError(7) from error"
+    error = run(code).stderr
+    assert "[2 library frames left out]" in error and "in loads" not in error
+    assert all(text in error for text in ("json.loads('{')", "in raw_decode", "Expecting", "KeyError: 7"))
