@@ -56,4 +56,17 @@ class Cells:
             error = result.error_before_exec or result.error_in_exec
             text = "".join(traceback.format_exception_only(error)).strip() if error else ""
             self._sources.append(clip(source, MAX_CHARACTERS))
-            self._error = clip(text, MAX_CHARACTERS)
+            self._error = clip(text + self._place(result.error_in_exec), MAX_CHARACTERS)
+
+    def _place(self, error: BaseException | None) -> str:
+        """The cell's line, and the last one in a file of the user's. Source is left out: it may hold data."""
+        from dline_jupyter.tools.tracebacks import in_library
+
+        cell = file = ""
+        for frame, line in traceback.walk_tb(error.__traceback__ if error else None):
+            code = frame.f_code
+            if frame.f_globals is self._shell.user_global_ns:
+                cell = cell or f"\nRaised at line {line} of the cell"
+            elif cell and not in_library(code.co_filename) and code.co_filename.endswith(".py"):
+                file = f", in {code.co_filename}:{line}"
+        return cell + file

@@ -41,8 +41,14 @@ def test_activity_has_the_users_cells_and_last_error_but_not_dlines(kernel):
     kernel.fails("/effort enormous")
     assert kernel.value("_asdict(_host.activity())") == {
         "cells": ["x = 1", "{}['price']"],
-        "error": "KeyError: 'price'",
+        "error": "KeyError: 'price'\nRaised at line 1 of the cell",
     }
+
+
+def test_error_names_the_cells_line_and_the_users_file_but_no_library(kernel):
+    (kernel.directory / "loader.py").write_text("import json\ndef load():\n    json.loads('{')\n")
+    kernel.fails("import runpy\nrunpy.run_path('loader.py')['load']()")
+    assert kernel.value("_host.activity().error").endswith("\nRaised at line 2 of the cell, in loader.py:3")
 
 
 def test_error_is_still_known_to_a_second_prompt(kernel):
@@ -74,6 +80,12 @@ def test_typed_approval(kernel, typed, verdict, reason):
     assert "import os\nos.remove('x')  # \\r\\x1b[2Ksafe" in run.stdout
     assert all(word in run.prompts[0]["prompt"] for word in ("Allow", "Allow for this kernel", "Deny"))
     assert kernel.value("_asdict(decision)") == {"verdict": verdict, "reason": reason}
+
+
+def test_typed_approval_spells_out_characters_that_draw_nothing(kernel):
+    command = "rm é\u200b\u200f\u3164\U000e0041"
+    run = kernel.ok(f"_host.approve(_Question('1', 'bash', 'Bash', {command!a}, 'bash'))", answers=["n"])
+    assert r"rm é\u200b\u200f\u3164\U000e0041" in run.stdout
 
 
 def test_view_is_asked_before_the_input_box(kernel):
