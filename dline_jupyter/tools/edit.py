@@ -1,9 +1,12 @@
 """The `write` and `edit` tools."""
 
 import hashlib
+import inspect
 import os
 import re
+import sys
 from collections.abc import Callable
+from pathlib import Path
 
 import msgspec
 
@@ -119,9 +122,24 @@ def _action(
                 write_atomically(place.path, data)
         done = "Created" if before is None else "No change to" if data == before else "Changed"
         summary = f"{done} {place.name}: +{change.added} -{change.removed} lines"
-        return Outcome(f"{summary}\n{diagnostics(data, place.name)}".rstrip(), change=change)
+        notes = diagnostics(data, place.name), _stale_import(place) if data != before else ""
+        return Outcome("\n".join(filter(None, (summary, *notes))), change=change, basis=(change.after,))
 
     return Action(access, title, run, change.diff, "diff")
+
+
+def _stale_import(place: Place) -> str:
+    """Without this, the old code fails again under a traceback that shows the new lines."""
+    if place.path.suffix != ".py":
+        return ""
+    for name, module in sys.modules.copy().items():
+        file = inspect.getattr_static(module, "__file__", None)  # plain access would wake a lazy module
+        if isinstance(file, str) and file.endswith(place.path.name) and Path(file).resolve() == place.path:
+            return (
+                f"The kernel still runs the {name} that it imported earlier. "
+                "To use this change there, importlib.reload it and import its names again."
+            )
+    return ""
 
 
 def _contents(place: Place) -> bytes | None:

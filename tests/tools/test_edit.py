@@ -2,12 +2,15 @@ import difflib
 import hashlib
 import os
 import stat
+import sys
+import types
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dline_jupyter import keys
+from dline_jupyter.agent.round import digest
 from dline_jupyter.tools.base import ToolError
 from dline_jupyter.tools.revision import current_text, revise
 
@@ -167,3 +170,14 @@ def test_rewrite_of_a_long_repetitive_file_does_not_hang(bench):
     content = "".join(f"{number * 7 % 300}\n" for number in range(200_000))
     bench.run("write", path="a.csv", content=content)
     assert (bench.directory / "a.csv").read_text() == content
+
+
+def test_edit_says_when_the_kernel_holds_the_old_module_and_a_replay_does_not_mind(bench, monkeypatch):
+    path = bench.file("rates.py", "RATE = 1\n")
+    unloaded = bench.run("edit", path="rates.py", old="1", new="2")
+    monkeypatch.setitem(sys.modules, "rates", module := types.ModuleType("rates"))
+    module.__file__ = str(path)
+    path.write_text("RATE = 1\n")
+    loaded = bench.run("edit", path="rates.py", old="1", new="2")
+    assert "reload" in loaded.text and "reload" not in unloaded.text
+    assert digest(loaded) == digest(unloaded)
