@@ -49,7 +49,8 @@ def _prepare(arguments: Arguments, scope: Scope) -> Action:
                 text = page(lines, arguments.offset, arguments.limit, scope.share(), scope.cancel.check)
         return Outcome(f"{text}\n{problem}" if problem else text)
 
-    return Action(access_to_read(place, scope), f"Read {place.name}", run, place.name)
+    title = "List the working directory" if place.path == scope.directory else f"Read {place.name}"
+    return Action(access_to_read(place, scope), title, run, place.name)
 
 
 def listing(place: Place, most: int) -> str:

@@ -1,6 +1,7 @@
 """The `search` tool."""
 
 import fnmatch
+import hashlib
 import math
 import os
 import re
@@ -29,6 +30,7 @@ MAX_LINES_PER_FILE = 20  # when there are other files to hear from
 LINE_CHARACTERS = 240
 BLOCK_BYTES = 1024 * 1024
 MAX_FILE_BYTES = 50_000_000  # a larger file is searched only when it is named
+NOTEBOOK_LINE = re.compile(r"(?<=\.ipynb:)\d+")  # moves with each output above it, so a replay ignores it
 SKIPPED_FOLDERS = ("node_modules", "__pycache__", "site-packages")
 
 
@@ -40,7 +42,8 @@ class Arguments(msgspec.Struct):
 def _prepare(arguments: Arguments, scope: Scope) -> Action:
     place = locate(arguments.path, scope.directory)
     search = _Search(arguments.pattern, scope)
-    title = f"Search {place.name} for {arguments.pattern}"
+    where = "" if place.path == scope.directory else f" {place.name}"
+    title = f"Search{where} for {arguments.pattern}"
     return Action(access_to_read(place, scope), title, lambda: search.run(place), arguments.pattern)
 
 
@@ -79,7 +82,7 @@ class _Search:
             with explained(place.name):
                 is_folder = place.path.is_dir()
                 if not is_folder:
-                    self._look_in(place.path, place.name, MAX_LINES)
+                    self._look_in(place.path, place.name, named=True)
             if is_folder:
                 self._look_under(place)
         except _OutOfTime:
@@ -92,7 +95,9 @@ class _Search:
             *(["Files:", *self._names] if self._names else []),
             *(["Lines:", *self._lines] if self._lines else []),
         ]
-        return Outcome("\n".join([*(parts or ["No matches."]), *self._notes]))
+        text = "\n".join([*(parts or ["No matches."]), *self._notes])
+        steady = NOTEBOOK_LINE.sub("", text).encode(errors="replace")
+        return Outcome(text, basis=(hashlib.sha256(steady).hexdigest(),))
 
     def _check(self) -> None:
         self._scope.cancel.check()
@@ -119,7 +124,7 @@ class _Search:
                         if path.stat().st_size > MAX_FILE_BYTES:
                             large.append(name)
                         else:
-                            self._look_in(path, name, MAX_LINES_PER_FILE)
+                            self._look_in(path, name, named=False)
                 except ToolError:
                     continue  # binary, unreadable or gone
         if large:
@@ -157,12 +162,15 @@ class _Search:
                 elif entry.is_dir() and entry.name not in SKIPPED_FOLDERS:
                     folders.append((Path(entry.path), f"{prefix}{entry.name}/"))
 
-    def _look_in(self, path: Path, name: str, most: int) -> None:
+    def _look_in(self, path: Path, name: str, *, named: bool) -> None:
+        most = MAX_LINES if named else MAX_LINES_PER_FILE
         with open_regular(path, name) as file:
             if not self._expression:
                 self._names.append(name)
                 return
-            for found, line in enumerate(self._matches(opened_as_text(file, name))):
+            # A saved turn quotes its own search, which would then find itself and never replay.
+            text = opened_as_text(file, name, sources_only=not named)
+            for found, line in enumerate(self._matches(text)):
                 if len(self._lines) >= MAX_LINES:
                     return
                 if found == most:
@@ -193,7 +201,7 @@ TOOL = typed_tool(
     "search",
     "Find files by name and lines by content, as path:line: text. `pattern` is a regular expression, which "
     "ignores case if it is all lower case, or a glob such as *.csv for names alone. Skips dotfiles, binary "
-    "files and installed packages.",
+    "files, installed packages, and a notebook's outputs unless `path` names it.",
     Arguments,
     _prepare,
 )

@@ -21,6 +21,7 @@ MAX_CHECKED_BYTES = 1_000_000
 OUTPUT_CHARACTERS = 600
 OUTPUTS_PER_CELL = 5
 UNDECODED = re.compile("[\udc80-\udcff]")
+PROMPT = re.compile(r"\s*%%?dline\b")
 REPLACEMENT = "\ufffd"
 
 
@@ -30,10 +31,13 @@ def seen(data: bytes) -> str:
     return text if text.isascii() else UNDECODED.sub(REPLACEMENT, text)
 
 
-def opened_as_text(file: BinaryIO, name: str) -> BinaryIO:
-    """The file after its byte order mark, or its cells if it is a notebook."""
+def opened_as_text(file: BinaryIO, name: str, *, sources_only: bool = False) -> BinaryIO:
+    """The file after its byte order mark, or its cells if it is a notebook.
+
+    `sources_only` blanks a notebook's outputs and prompts, and keeps the numbers of its other lines.
+    """
     if name.endswith(".ipynb"):
-        return io.BytesIO("".join(_cells(file, name)).encode())
+        return io.BytesIO("".join(_cells(file, name, sources_only)).encode())
     refuse_binary(start := file.read(SNIFF_BYTES), name)
     file.seek(len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0)
     return file
@@ -64,7 +68,7 @@ class _Notebook(msgspec.Struct):
     cells: list[NotebookCell]
 
 
-def _cells(file: BinaryIO, name: str) -> Iterator[str]:
+def _cells(file: BinaryIO, name: str, sources_only: bool) -> Iterator[str]:
     if file.seek(0, io.SEEK_END) > MAX_NOTEBOOK_BYTES:
         raise ToolError(f"{name} is over {MAX_NOTEBOOK_BYTES:,} bytes. Open it with python and nbformat.")
     file.seek(0)
@@ -73,7 +77,9 @@ def _cells(file: BinaryIO, name: str) -> Iterator[str]:
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise ToolError(f"{name} is not a valid notebook ({error}). Inspect it with python.") from None
     for number, cell in enumerate(notebook.cells, 1):
-        yield from cell_text(cell, str(number))
+        prompt = PROMPT.match("".join(cell.source))
+        for at, part in enumerate(cell_text(cell, str(number))):
+            yield "\n" * part.count("\n") if sources_only and (at or prompt) else part
 
 
 def cell_text(cell: NotebookCell, label: str) -> Iterator[str]:

@@ -176,3 +176,8 @@ def test_dlines_files_are_not_free_when_its_home_is_the_working_directory(bench,
 def test_only_this_conversations_outputs_are_free(bench):
     paths = (folders.outputs_folder(name) / "a.txt" for name in ("this", "other"))
     assert [bench.prepare("read", path=str(path)).access for path in paths] == ["free", "read"]
+
+
+def test_titles_do_not_call_the_working_directory_a_dot(bench):
+    assert bench.prepare("read", path=".").title == "List the working directory"
+    assert bench.prepare("search", pattern="x").title == "Search for x"

@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from dline_jupyter.agent.round import digest
 from dline_jupyter.errors import Stopped
 from dline_jupyter.tools import search
 from dline_jupyter.tools.base import ToolError
@@ -60,6 +61,20 @@ def test_notebook_is_searched_as_read_shows_it(bench):
     cell = {"cell_type": "code", "source": "x\nneedle", "outputs": [{"data": {"image/png": "needle"}}]}
     bench.file("a.ipynb", json.dumps({"cells": [cell]}))
     assert found(bench, "needle") == "Lines:\na.ipynb:3: needle"
+
+
+def test_saving_a_turn_in_the_notebook_does_not_change_what_its_search_finds(bench):
+    own = {"cell_type": "code", "source": "needle = 1"}
+    turn = {"cell_type": "code", "source": "%dline find needle", "outputs": [{"text": "Search for needle"}]}
+    bench.file("a.ipynb", json.dumps({"cells": [own]}))
+    before = bench.run("search", pattern="needle")
+    bench.file("a.ipynb", json.dumps({"cells": [turn, own]}))
+    after = bench.run("search", pattern="needle")
+    assert after.text == "Lines:\na.ipynb:6: needle = 1"
+    assert digest(after) == digest(before)
+    assert "4: Search for needle" in bench.run("search", pattern="needle", path="a.ipynb").text
+    bench.file("b.py", "needle")
+    assert digest(bench.run("search", pattern="needle")) != digest(before)
 
 
 def test_line_numbers_hold_across_blocks(bench):
