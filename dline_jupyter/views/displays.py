@@ -23,6 +23,8 @@ HTML_STYLES = markup.STYLES | {
     "th": FRAME_CELL + style.STRONG,
     "td": FRAME_CELL,
 }
+# Opens a long output scrolled to its end, where a traceback has its error and a command its verdict.
+FROM_THE_END = "display:flex;flex-direction:column-reverse;"
 SCRIPTED = "This output needs a script, so it is not shown. /code puts the code in a cell of your own."
 
 
@@ -43,11 +45,12 @@ def pieces(outcome: Outcome, *, live: bool) -> list[Piece]:
                 before, _, rest = rest.partition(plain + "\n")
                 found.append(_printed(before))
             found.append(rich)
-    found.append(_printed(rest))
+    found.append(_printed(rest, FROM_THE_END if outcome.is_error else ""))
     if not outcome.displays:
         found += [_picture(image.media_type, image.data, "Image") for image in outcome.images]
     colour = style.RED if outcome.is_error else style.AMBER
-    found.append(_printed(outcome.stderr, f"background-color:{style.tint(colour, 0.08)};"))
+    tinted = f"background-color:{style.tint(colour, 0.08)};"
+    found.append(_printed(outcome.stderr, FROM_THE_END + code.WRAPPED + tinted))
     return list(filter(None, found))
 
 

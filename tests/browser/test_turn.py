@@ -112,3 +112,25 @@ def test_fast_deltas_show_whole_and_markup_stays_text(lab, provider, monkeypatch
     expect(notebook.output(2).locator("mjx-container").first).to_be_attached()
     expect(active).to_have_count(0)
     assert not alarms
+
+
+def test_long_failure_opens_at_its_error_and_scrolls_back(lab, provider):
+    provider.call("python", code="raise ValueError('line\\n' * 100 + 'the cause')")
+    notebook = lab.open(LOAD, "%dline /config permission_mode=auto", "%dline go")
+    notebook.run(0, 1, 2)
+    error = notebook.output(2).locator("pre", has_text="Traceback")
+    # Only a box that opens at its end scrolls to negative positions.
+    assert error.evaluate("box => { box.scrollTop = -500; return box.scrollTop }") == -500
+
+
+def test_double_click_never_answers_the_next_question(lab, provider):
+    provider.script(call("python", code="first = 1") + call("python", code="second = 2"), say("Done."))
+    notebook = lab.open(LOAD, "%dline one", "first, 'second' in globals()", extension=False)
+    notebook.run(0)
+    notebook.start(1)
+    button(notebook, 1, "Allow").click()
+    expect(notebook.output(1).locator(".dline-question")).to_contain_text("second = 2")
+    button(notebook, 1, "Allow").dispatch_event("click", {"detail": 2})
+    button(notebook, 1, "Deny").dispatch_event("click", {"detail": 1})
+    notebook.wait()
+    assert notebook.run(2).endswith("(1, False)")
