@@ -14,7 +14,8 @@ from dline_jupyter.views.view import printable
 if TYPE_CHECKING:
     from markdown_it.token import Token
 
-SPECIAL = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#>+=-]|<|&(?=#?\w+;)", re.MULTILINE)
+# A last "!" would make an image of the link that follows it.
+SPECIAL = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#>+=-]|<|&(?=#?\w+;)|!\Z", re.MULTILINE)
 ENTITIES = {"<": "&lt;", "&": "&amp;", "[": "&#91;", "`": "&#96;"}
 RULES = {"text-align:right": "--:", "text-align:center": ":-:"}
 
@@ -77,8 +78,8 @@ def _inline(tokens: Sequence["Token"]) -> str:
     written, addresses = [], []
     for token in tokens:
         match token.type:
-            case "text":
-                written.append(re.sub("!$", r"\\!", text(token.content)))  # or a link after it is an image
+            case "text" if token.content:
+                written.append(text(token.content) or " ")  # two code spans must never touch
             case "code_inline":
                 written.append(_code(token.content))
             case "softbreak" | "hardbreak":
@@ -114,4 +115,4 @@ def _maths(token: "Token") -> str:
     if maths.UNSAFE.search(tex):
         return text(tex)
     # A renderer with no maths reads this as Markdown. TeX ignores the spaces.
-    return token.markup + re.sub(r"<|\](?=[(:\[])", r"\g<0> ", tex) + token.markup
+    return token.markup + re.sub(r"<|!(?=\[)|\](?=[(:\[])", r"\g<0> ", tex) + token.markup

@@ -56,6 +56,19 @@ def test_markdown_form_keeps_the_structure():
     assert markdown.of(Prose(source)) == source
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "`[$!`[a](https://evil.test)",
+        r"$\href!$[a](https://evil.test)",
+        "[$![a$](https://evil.test)",
+        "`x`&#13;`` ` `` `` ` `` `<img src=https://evil.test>`",
+    ],
+)
+def test_harmless_neighbours_never_join_into_an_image(source):
+    assert_inert_markdown(markdown.of(Prose(source)))
+
+
 def test_remote_image_becomes_a_link():
     page = Page(Prose("![chart](https://example.org/a.png)").html())
     assert [name for name, _ in page.elements] == ["p", "a"]
