@@ -10,16 +10,17 @@ from collections.abc import Container
 from dline_jupyter.commands import table
 
 _NAMES = "|".join(("dline", *table.MAGICS))
-LINE_MAGIC = re.compile(rf"([ \t]*(?:[\w.]+[ \t]*=[ \t]*)?)%({_NAMES})(?!\S)(.*)")
+LINE_MAGIC = re.compile(rf"^([ \t]*(?:[\w.]+[ \t]*=[ \t]*)?)%({_NAMES})(?!\S)(.*)", re.MULTILINE)
 CELL_MAGIC = re.compile(r"([ \t]*)%%dline(?!\S)(.*)\n((?s:.*))")
 OTHER_ESCAPE = re.compile(r"[ \t]*(?:[\w.]+[ \t]*=[ \t]*)?[%!](?:\\\n|.)*")
 # All that decides where a Python statement ends.
 TOKEN = re.compile(
     r"""#.*|\\\n|[][(){}\n]|('''|\"\"\")(?s:\\.|(?!\1).)*+\1?|(['"])(?:\\(?s:.)|(?!\2).)*+\2?"""
 )
-# The start of the next line, up to a comment, an escape or a string. An apostrophe starts no string.
-NEXT_CODE = re.compile(r"""\s*((?:[^\n#%!'"]|(?<=\w{3})'){0,200})""")
-PROSE = re.compile(r"^(?:[-*>]+|\d+[.)]) |\w .*\?$|[，。？]")  # a list, a question, Chinese punctuation
+# The next line's first whole words, up to a comment, an escape or a string. An apostrophe starts no string.
+NEXT_CODE = re.compile(r"""\s*+((?:[^\n#%!'"]|(?<=\w\w|\WI)'(?=(?:[dmst]|ll|re|ve) )){0,200})(?!\w)""")
+# A list, a question, Markdown's code or Chinese punctuation.
+PROSE = re.compile(r"^(?:[-*>]+|\d+[.)]) |\w .*\?$|[`，。？]")
 KEYWORDS = frozenset((*keyword.kwlist, "match", "case", "type"))
 
 
@@ -89,5 +90,5 @@ def _is_prose(source: str, start: int) -> bool:
     """Whether the next line is more of the prompt. No Python has two plain words in a row."""
     match = NEXT_CODE.match(source, start)
     code = match[1] if match else ""
-    pairs = re.findall(r"\b([^\W\d]+) +(?=([^\W\d]\w*))", code)
+    pairs = re.findall(r"\b([^\W\d]+) +(?=(\w+))", code)
     return bool(PROSE.search(code)) or any(KEYWORDS.isdisjoint(pair) for pair in pairs)

@@ -77,14 +77,23 @@ def test_prompts_in_a_loop_follow_each_other(prompts):
 
 
 @pytest.mark.parametrize(
-    "rest", ["then plot it by month", "\n- what's wrong with df?", "what's wrong?", "and df?", "然后，画图"]
+    "rest",
+    [
+        *("then plot it by month", "\n- what's wrong with df?", "what's wrong?", "and df?", "然后，画图"),
+        *("It's wrong", "I'm sure", "Use 3 bins", "Plot `df`"),
+    ],
 )
 def test_prose_below_a_line_prompt_belongs_to_it(prompts, rest):
     assert prompts(f"%dline load it\n{rest}") == [f"load it\n{rest}"]
 
 
 @pytest.mark.parametrize(
-    "rest", ["import os as o", "z = x if L else x", "for a in L: pass", "# two words", "!echo two words", "x"]
+    "rest",
+    [
+        *("import os as o", "z = x if L else x", "for a in L: pass", "# two words", "!echo two words", "x"),
+        "z = 1 if L else'two words'",
+        pytest.param("z" * 194 + " = x if L else x", id="a long line"),
+    ],
 )
 def test_code_below_a_line_prompt_runs(kernel, prompts, rest):
     assert prompts(f"%dline load it\n{rest}\nran = 1") == ["load it"]
