@@ -15,6 +15,7 @@ from dline_jupyter.settings import Dline
 
 if TYPE_CHECKING:
     from dline_jupyter.agent.session import Session
+    from dline_jupyter.commands.outputs import Outputs
     from dline_jupyter.kernel.host import IPythonHost
     from dline_jupyter.views.view import View
 
@@ -46,6 +47,14 @@ class Extension:
         session = Session(self.settings, self.host)
         self._installed.callback(session.close)
         return session
+
+    @cached_property
+    def outputs(self) -> "Outputs":
+        from dline_jupyter.commands.outputs import Outputs
+
+        outputs = Outputs(self.host)
+        self._installed.callback(outputs.close)
+        return outputs
 
     def run(self, text: str) -> "View | None":
         """Run a command or a prompt."""

@@ -11,14 +11,11 @@ from IPython.core.magic import no_var_expand
 
 from dline_jupyter.commands import table
 from dline_jupyter.commands.verbatim import LINE_MAGIC, Verbatim
-from dline_jupyter.kernel.output import publisher
 from dline_jupyter.kernel.replacing import replaced
 
 if TYPE_CHECKING:
     from dline_jupyter.commands.extension import Extension
-    from dline_jupyter.views.view import View
 
-WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 LINE_MAGICS = ("dline", *table.MAGICS)
 HELP_MAGICS = ("pinfo", "pinfo2", "psearch")
 HELP_CALL = rf"get_ipython\(\)\.run_line_magic\('(?:{'|'.join(HELP_MAGICS)})', '(.*)'\)"
@@ -98,32 +95,19 @@ def _dline(extension: "Extension") -> Magic:
         body = (cell or "").removesuffix("\n")
         text = "\n".join(part for part in (line.strip(), body) if part.strip())
         opens_chat = not text or (text == "chat" and cell is None)
-        _show(extension, extension.chat() if opens_chat else extension.run(text))
+        extension.outputs.show(extension.chat() if opens_chat else extension.run(text))
 
     return dline
 
 
 def _command(extension: "Extension", name: str) -> Magic:
     def magic(line: str) -> None:
-        _show(extension, extension.run(f"/{name} {line}"))
+        extension.outputs.show(extension.run(f"/{name} {line}"))
 
     command = table.BY_NAME[name]
     magic.__name__ = name
     magic.__doc__ = f"{command.summary}\n\n%{command.usage[1:]}"
     return magic
-
-
-def _show(extension: "Extension", view: "View | None") -> None:
-    from dline_jupyter.commands.printed import Printed
-
-    if isinstance(view, Printed):
-        print(view.text)
-    elif view is not None:
-        bundle = view._repr_mimebundle_()
-        # Where nobody can click, a saved widget would only hide the static form.
-        if not extension.host.can_click() and bundle.pop(WIDGET_TYPE, None):
-            view.close()  # type: ignore[attr-defined]
-        publisher(extension.shell)(bundle)
 
 
 class _NoAutomagic:

@@ -99,9 +99,7 @@ class Chat:
             self._feed.show(self._frame())
 
     def _reply(self, view: object) -> None:
-        if isinstance(view, Feed):  # /chat, typed into a chat box
-            view.close()
-        elif isinstance(view, Surface):
+        if isinstance(view, Surface):
             self._feed.host(view)
         elif hasattr(view, "_repr_mimebundle_"):
             bundle = view._repr_mimebundle_()

@@ -22,9 +22,7 @@ import traitlets
 
 from dline_jupyter.messages import well_formed
 from dline_jupyter.views.html import Html
-from dline_jupyter.views.view import Bundle, Static
-
-WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
+from dline_jupyter.views.view import WIDGET_TYPE, Bundle, Static
 
 
 @dataclass(frozen=True)

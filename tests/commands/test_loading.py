@@ -1,4 +1,5 @@
 import dline_jupyter
+from dline_jupyter.views.view import WIDGET_TYPE
 from tests.kernels import Kernel
 
 HEAVY = {"anywidget", "httpx", "ipywidgets", "matplotlib", "msgspec", "tiktoken", "tomlkit"}
@@ -73,3 +74,17 @@ def test_conversation_survives_a_reload(kernel, provider):
     kernel.ok("%dline pears")
     assert len(provider.turns) == 2
     assert "apples" in provider.turns[1].text
+
+
+def test_widgets_close_when_their_cell_runs_again_and_when_dline_is_unloaded(kernel):
+    comms, panels = "len(__import__('comm').get_comm_manager().comms)", "%autocompact\n%cost\n%dline"
+    before = kernel.value(comms)
+    kernel.ok(panels, cell="a")
+    once = kernel.value(comms)
+    run = kernel.ok(panels, cell="a")
+    assert before < once == kernel.value(comms)
+    assert [WIDGET_TYPE in output["data"] for output in run.outputs] == [True] * 3
+    kernel.ok("%unload_ext dline_jupyter")
+    assert kernel.value(comms) == before
+    assert [WIDGET_TYPE in output["data"] for output in run.outputs] == [False] * 3
+    assert "Auto Compact" in run.text

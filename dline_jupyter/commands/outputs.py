@@ -1,0 +1,56 @@
+"""Showing a command's view in its cell, and closing its widget once that is of no more use."""
+
+import uuid
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from dline_jupyter.commands.printed import Printed
+from dline_jupyter.kernel.output import Publish, publisher
+from dline_jupyter.views.view import WIDGET_TYPE, Bundle, View
+
+if TYPE_CHECKING:
+    from dline_jupyter.kernel.host import IPythonHost
+
+
+@dataclass(frozen=True)
+class _Opened:
+    widget: Any
+    run: str
+    static: Bundle
+    display_id: str
+    publish: Publish
+
+
+class Outputs:
+    """A page never says that it has cleared an output, and an open panel redraws at each changed setting."""
+
+    def __init__(self, host: "IPythonHost") -> None:
+        self._host = host
+        self._opened: dict[str, list[_Opened]] = {}  # by cell id
+
+    def show(self, view: View | None) -> None:
+        cell = self._host.cell()
+        cell_id, run = (cell.id, cell.run) if cell else ("", "")
+        opened = self._opened.setdefault(cell_id, [])
+        while opened and opened[-1].run != run:
+            opened.pop().widget.close()
+        if isinstance(view, Printed):
+            print(view.text)
+        elif view is not None:
+            publish, bundle = publisher(self._host.shell), view._repr_mimebundle_()
+            static = {kind: form for kind, form in bundle.items() if kind != WIDGET_TYPE}
+            if WIDGET_TYPE not in bundle:
+                publish(static)
+            elif self._host.can_click():
+                opened.append(_Opened(view, run, static, display_id := uuid.uuid4().hex, publish))
+                publish(bundle, display_id)
+            else:  # a saved widget would only hide the static form
+                view.close()  # type: ignore[attr-defined]
+                publish(static)
+
+    def close(self) -> None:
+        """Leave each widget's static form in its place."""
+        while self._opened:
+            for each in self._opened.popitem()[1]:
+                each.publish(each.static, each.display_id, update=True)
+                each.widget.close()
