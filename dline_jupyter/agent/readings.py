@@ -32,6 +32,8 @@ def largest(conversation: Conversation, n: int) -> list[Weight]:
     weights = []
     for item in heapq.nlargest(n, list(context.items), key=lambda item: item.tokens):
         text = prompts[item.id].text if item.id in prompts else item.message.text
+        if item.call:  # the list is saved in the notebook, where a result's body must not be
+            text = item.call.arguments or "{}"
         text = text or " ".join(f"{call.name} {call.arguments}" for call in item.message.calls)
         excerpt = " ".join(text[: 4 * EXCERPT_CHARACTERS].split())[:EXCERPT_CHARACTERS]
         label, size = item.call.name if item.call else item.kind, round(item.tokens * context.meter.scale)

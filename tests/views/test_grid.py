@@ -9,6 +9,7 @@ from dline_jupyter.context.budget import Policy, divide
 from dline_jupyter.context.reading import Reading
 from dline_jupyter.views import grid
 from dline_jupyter.views.cells import apportion, caution, cells, parts
+from tests.scripted import call
 from tests.sessions import prose
 from tests.views.panels import MARKUP
 
@@ -109,3 +110,12 @@ def test_markup_in_a_model_or_a_message_stays_text(provider, start, show):
     desk.ask(MARKUP)
     desk.ask(MARKUP)
     show(grid.grid(desk.session)).assert_markup_stays_text()
+
+
+def test_largest_result_is_named_by_its_call_and_its_body_is_not_saved(provider, start):
+    desk = start(permission_mode="auto")
+    provider.script(call("bash", command="seq -f secret%g 500"), "Done.")
+    desk.ask("Look")
+    saved = str(grid.static(desk.session)._repr_mimebundle_())
+    assert "secret1 " in " ".join(provider.requests[-1].last.text.split())
+    assert "seq -f" in saved and "secret1" not in saved
