@@ -9,18 +9,17 @@ from typing import Any
 
 from dline_jupyter import keys
 from dline_jupyter.host import Decision, Question
+from dline_jupyter.kernel.invisible import labelled
 from dline_jupyter.kernel.tap import has_page
 
 CHOICES = "[y] Allow  [k] Allow for this kernel  [n] Deny, or type a reason: "
-# Control and direction characters could hide part of what is being approved.
-INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def approve(shell: Any, question: Question) -> Decision | None:
     if not _someone_can_type(shell):
         return None
     shown = keys.redact(f"Dline asks for approval: {question.title}\n{question.detail}").rstrip("\n")
-    print(INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], shown))
+    print(labelled(shown, lambda character: ascii(character)[1:-1]))
     answer = _read(shell, CHOICES)
     if answer is None:
         return None

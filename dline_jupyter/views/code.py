@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from dline_jupyter.kernel.invisible import labelled
 from dline_jupyter.views import style
 from dline_jupyter.views.html import Child, Html, join, tag
 from dline_jupyter.views.view import printable
@@ -40,10 +41,6 @@ DIFF_STYLES = {
     "-": f"background-color:{style.tint(style.RED, 0.14)};",
     "@": style.MUTED,
 }
-# Letters and marks that draw nothing, which `str.isprintable` lets through.
-BLANKS = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
-)
 
 
 def block(source: str, language: str, more: str = "") -> Html:
@@ -69,7 +66,7 @@ def in_order(html: Html) -> Html:
 
 def revealed(html: Html) -> Html:
     """HTML in which each invisible character is replaced by a label."""
-    return Html(re.sub(r"[^\t\n -~]", lambda match: _label(match[0]), str(html)))
+    return Html(labelled(str(html), _label))
 
 
 def output(text: str, more: str = "") -> Html:
@@ -90,8 +87,6 @@ def longest_backticks(text: str) -> int:
 
 
 def _label(character: str) -> str:
-    if character.isprintable() and not BLANKS.match(character):
-        return character
     return style.badge(f"U+{ord(character):04X}", style.RED, unicodedata.name(character, "control character"))
 
 
