@@ -2,8 +2,11 @@ CREATE TABLE IF NOT EXISTS conversations (
     id TEXT PRIMARY KEY,
     -- A subagent's conversation belongs to the one that started it.
     parent TEXT REFERENCES conversations ON DELETE CASCADE,
+    -- The last notebook to use it, if any has.
     notebook TEXT NOT NULL,
     head INTEGER NOT NULL,
+    -- The head, had no replay moved it back to walk the same path again.
+    reached INTEGER NOT NULL,
     updated REAL NOT NULL
 ) WITHOUT ROWID;
 
@@ -25,9 +28,10 @@ CREATE INDEX IF NOT EXISTS entries_by_conversation ON entries (conversation, par
 CREATE TABLE IF NOT EXISTS cells (
     conversation TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
     cell TEXT NOT NULL,
+    notebook TEXT NOT NULL,
     -- Whether this cell began the conversation with /clear.
     began INTEGER NOT NULL,
-    PRIMARY KEY (cell, conversation)
+    PRIMARY KEY (cell, conversation, notebook)
 ) WITHOUT ROWID;
 
 -- Summaries that a compaction has paid for, kept until it takes effect.
