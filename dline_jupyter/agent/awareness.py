@@ -59,11 +59,12 @@ def news(
         telling[name] = text
     if unlisted := len(changed) - len(telling) + len(existing) - len(described):
         lines.append(f"... and {unlisted} more variables")
-    if gone := [name for name, text in told.items() if text and name not in existing and name[0] != "("]:
+    known = [name for name, text in told.items() if text and name not in (DIRECTORY, ERROR)]
+    if gone := [name for name in known if name not in existing]:
         lines.append(clip(f"Deleted: {', '.join(gone)}", room // 4))
         telling |= dict.fromkeys(gone, "")
     if lines:
-        lines.insert(0, "Variables that changed:" if any(told.values()) else "Variables:")
+        lines.insert(0, "Variables, new or changed by you or the user:" if known else "Variables:")
     if room == NEWS_CHARACTERS and told.get(DIRECTORY) != (directory := str(Path.cwd())):
         lines.append(f"Working directory: {directory}")
         telling[DIRECTORY] = directory

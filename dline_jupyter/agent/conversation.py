@@ -1,6 +1,7 @@
 """A pointer into the archive's tree, and everything that follows from the path to it."""
 
 from dline_jupyter.agent import record
+from dline_jupyter.agent.awareness import ERROR
 from dline_jupyter.agent.prompts import UNFINISHED
 from dline_jupyter.agent.record import Checkpoint, Shown, Turn
 from dline_jupyter.archive.entries import ROOT, Entry, Node, Note, Prompt, Recap, Result, Summary, Trim
@@ -80,7 +81,7 @@ class Conversation:
         self.path: list[Node] = []
         self.context = Context()
         self.prompts: dict[int, Prompt] = {}
-        self.words: dict[int, str] = {}  # every prompt's text, those of rewound turns with a summary too
+        self.words: dict[int, str] = {}  # all that the user typed, for the brief
         self.held: dict[int, Call] = {}  # results that the model is still owed
         self.todo: tuple[Task, ...] = ()
         self.files: dict[str, None] = {}  # those changed, in order
@@ -101,8 +102,11 @@ class Conversation:
         match entry := node.entry:
             case Result():
                 self.todo = self.todo if entry.todo is None else entry.todo
-                if entry.held and (call := self.context.items[-1].call):
+                call = self.context.items[-1].call
+                if call and entry.held:
                     self.held[node.id] = call
+                if call and entry.reason:
+                    self.words[node.id] = f"(On denying a call to {call.name}:) {entry.reason}"
                 if entry.change:
                     self.files[entry.change.path] = None
             case Note():
@@ -115,4 +119,4 @@ class Conversation:
                     self.kernel, self.told = entry.kernel, {}
                 self.told.update(entry.told)
             case Summary() | Trim():
-                self.told = {}
+                self.told = {ERROR: self.told.get(ERROR, "")}  # by now it is old news

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from dline_jupyter import keys
 from dline_jupyter.errors import ApprovalUnavailable
 from dline_jupyter.host import Decision, Question
+from dline_jupyter.messages import Outcome, well_formed
 from dline_jupyter.settings import Dline
 from dline_jupyter.tools.base import Access
 
@@ -16,6 +18,12 @@ UNASKED: dict[str, tuple[Access, ...]] = {
 }
 
 
+class Refusal(Outcome, frozen=True):
+    """What the model is told of a call that may not run."""
+
+    reason: str = ""  # in the user's own words
+
+
 @dataclass(frozen=True)
 class Permissions:
     settings: Dline
@@ -23,13 +31,14 @@ class Permissions:
     grants: set[tuple[str, Access]]
     ask: Callable[[Question], Decision | None]
 
-    def refusal(self, question: Question, access: Access, *, insist: bool = False) -> str:
-        """Why the call may not run, for the model; empty if it may. `insist` asks in every mode."""
+    def refusal(self, question: Question, access: Access, *, insist: bool = False) -> Refusal | None:
+        """None if the call may run. `insist` asks in every mode."""
         mode, grant = self.settings.permission_mode, (question.tool, access)
         if mode == "read-only" and access in ("edit", "run"):
-            return "Refused: the permission mode is read-only, so nothing may run or change. Tell the user."
+            text = "Refused: the permission mode is read-only, so nothing may run or change. Tell the user."
+            return Refusal(text, is_error=True)
         if grant in self.grants or (access in UNASKED[mode] and not insist):
-            return ""
+            return None
         decision = self.ask(question)
         if decision is None:
             raise ApprovalUnavailable(
@@ -39,5 +48,8 @@ class Permissions:
         if decision.verdict == "allow-for-kernel":
             self.grants.add(grant)
         if decision.verdict != "deny":
-            return ""
-        return "The user denied this call." + (f" Their reason: {decision.reason}" if decision.reason else "")
+            return None
+        reason = keys.redact(well_formed(decision.reason))
+        return Refusal(
+            "The user denied this call." + (reason and f" Their reason: {reason}"), True, reason=reason
+        )

@@ -99,7 +99,7 @@ def _before(conversation: Conversation, cells: set[str]) -> int:
     return next((cue.after for cue in cues if cue.cell in cells), conversation.head)
 
 
-def set_aside(conversation: Conversation, head: int, cell: Cell | None) -> str:
+def set_aside(conversation: Conversation, head: int, cell: Cell | None, *, replayed: bool) -> str:
     """A sentence on the turns that the path lost since it ended at `head`, besides the cell's own."""
     if not cell or head not in conversation.tree.nodes:
         return ""
@@ -108,4 +108,9 @@ def set_aside(conversation: Conversation, head: int, cell: Cell | None) -> str:
         if isinstance(node.entry, Prompt) and node.id not in conversation.prompts:
             lost += not (node.entry.cue and node.entry.cue.cell == cell.id)
     turns = "1 later turn was" if lost == 1 else f"{lost} later turns were"
-    return f"{turns} set aside. /resume {conversation.id}@{head} goes back to that branch." if lost else ""
+    until = " until replayed too" if replayed else ""
+    return (
+        f"{turns} set aside{until}. /resume {conversation.id}@{head} goes back to that branch."
+        if lost
+        else ""
+    )

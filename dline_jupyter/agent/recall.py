@@ -36,9 +36,9 @@ def _prepare(arguments: Arguments, scope: Scope) -> Action:
         return fetch(job.conversation, arguments.id.strip(), max(0, arguments.offset), room)
 
     if arguments.id.strip():
-        return Action("free", arguments.id, by_id)
+        return Action("free", f"Recall {arguments.id}", by_id)
     if arguments.query.strip():
-        return Action("free", arguments.query, lambda: _search(job.conversation, arguments.query))
+        return Action("free", f"Recall {arguments.query}", lambda: _search(job.conversation, arguments.query))
     raise ToolError("Give a query to search for, or the id of a message, such as m12.")
 
 

@@ -34,7 +34,6 @@ class Turn:
     number: int
     prompt: str
     answer: str = ""
-    code: tuple[str, ...] = ()  # the Python that ran successfully
     finished: bool = False
 
 
@@ -86,7 +85,6 @@ def argument(call: Call, name: str) -> str:
 
 def turns(path: Iterable[Node]) -> list[Turn]:
     found: list[Turn] = []
-    calls: dict[str, Call] = {}
     continued = False
     for node in path:
         match entry := node.entry:
@@ -94,11 +92,7 @@ def turns(path: Iterable[Node]) -> list[Turn]:
                 found.append(Turn(len(found) + 1, entry.text))
             case Reply(message=message):
                 found[-1] = replace(found[-1], answer=found[-1].answer * continued + message.text)
-                calls = {call.id: call for call in message.calls if call.name == "python"}
                 continued = entry.continues
-            case Result(message=message) if message.call_id in calls and not message.is_error:
-                code = argument(calls[message.call_id], "code")
-                found[-1] = replace(found[-1], code=(*found[-1].code, code))
             case Ending():
                 found[-1] = replace(found[-1], finished=True)
     return found

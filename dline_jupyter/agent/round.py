@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from dline_jupyter import keys
 from dline_jupyter.agent.job import Job, JobScope
+from dline_jupyter.agent.permissions import Refusal
 from dline_jupyter.agent.prompts import HELD, UNFINISHED
 from dline_jupyter.archive.entries import Result
 from dline_jupyter.context import tokens
@@ -152,7 +153,7 @@ class Round:
         insist = bool(self._stand_in) and job.tools[call.name].replay == "ask"
         question = Question(call.id, call.name, title, detail, action.language)
         if refusal := job.permissions.refusal(question, action.access, insist=insist):
-            self._finish(call, Outcome(refusal, is_error=True), denied=True)
+            self._finish(call, refusal)
             return None
         return action
 
@@ -190,9 +191,7 @@ class Round:
             raise
         pool.shutdown()
 
-    def _finish(
-        self, call: Call, outcome: Outcome, was: Result | None = None, *, denied: bool = False
-    ) -> None:
+    def _finish(self, call: Call, outcome: Outcome, was: Result | None = None) -> None:
         job, allowance = self._job, self._allowance
         outcome = kept(outcome)
         message = shaped(job, call, outcome, allowance.share())
@@ -204,15 +203,19 @@ class Round:
             message = replace(message, text=HELD, images=())
             size = tokens.of_message(message)
         allowance.take(size)
-        change = outcome.change and replace(outcome.change, diff="")
-        evidence = outcome.evidence if isinstance(outcome, Report) else ()
-        result = was or Result(
-            message, size, "" if denied else digest(outcome), change, outcome.todo, evidence
-        )
-        self.finished[call.id] = Finished(replace(result, message=message, tokens=size, held=held), outcome)
+        result = replace(was or _result(message, outcome), message=message, tokens=size, held=held)
+        self.finished[call.id] = Finished(result, outcome)
         job.emit(CallFinished(call, outcome, denied=not result.digest))
         if outcome.todo is not None:
             job.emit(TodoChanged(outcome.todo))
+
+
+def _result(message: Message, outcome: Outcome) -> Result:
+    if isinstance(outcome, Refusal):
+        return Result(message, 0, reason=outcome.reason)
+    change = outcome.change and replace(outcome.change, diff="")
+    evidence = outcome.evidence if isinstance(outcome, Report) else ()
+    return Result(message, 0, digest(outcome), change, outcome.todo, evidence)
 
 
 def _attempt(action: Action) -> Outcome:

@@ -81,8 +81,8 @@ class Session:
         if not self.conversation.prompts:
             self._emit(Notice("There is nothing to compact yet."))
             return
-        self._summarise(f"/compact {focus}", cell, write)
-        if notice := set_aside(self.conversation, head, cell):
+        replayed = self._summarise(f"/compact {focus}", cell, write)
+        if notice := set_aside(self.conversation, head, cell, replayed=replayed):
             self._emit(Notice(notice))
 
     def restore(self, number: int) -> str:
@@ -163,15 +163,15 @@ class Session:
     def close(self) -> None:
         self.runtime.close()
 
-    def _summarise(self, command: str, cell: Cell | None, write: Callable[[Job, Cue | None], None]) -> None:
-        """Run a command that makes a summary, or replay the one that it made for an earlier kernel."""
+    def _summarise(self, command: str, cell: Cell | None, write: Callable[[Job, Cue | None], None]) -> bool:
+        """Run a command that makes a summary. True if the one made for an earlier kernel was replayed."""
         with self._working() as job:
             conversation, head = self.conversation, self.conversation.head
             placement = self._runs.place(conversation, cell, (command, job.model.endpoint.origin), {})
             if placement.recorded:
                 replay.show_summary(job, placement.recorded[0])
                 conversation.move(placement.ending, replaying=True)
-                return
+                return True
             try:
                 conversation.move(placement.base)
                 job.get_ready()
@@ -180,6 +180,7 @@ class Session:
                 conversation.reload()
                 conversation.return_to(head)
                 raise
+            return False
 
     def _emit(self, event: Event) -> None:
         self.events.emit(event)

@@ -13,7 +13,7 @@ from dline_jupyter.agent.loop import Loop
 from dline_jupyter.agent.prompts import SUBAGENT_SYSTEM
 from dline_jupyter.agent.round import Report, digest
 from dline_jupyter.archive.entries import Prompt
-from dline_jupyter.archive.tree import Tree
+from dline_jupyter.archive.tree import Tree, title_of
 from dline_jupyter.context import tokens
 from dline_jupyter.errors import CompactionError, LimitReached, ProviderError
 from dline_jupyter.events import CallFinished, CallStarted, CompactionStarted, Event
@@ -22,7 +22,6 @@ from dline_jupyter.tools.arguments import typed_tool
 from dline_jupyter.tools.base import Action, Scope, ToolError
 from dline_jupyter.tools.kit import READ_ONLY
 
-TITLE_CHARACTERS = 80
 LARGEST_ANSWER_TOKENS = 4_000  # about what the preview of a result holds
 SHARE = "[Your final answer may take about {} tokens.]"
 
@@ -72,7 +71,7 @@ class Subagent:
     def _hear(self, event: Event) -> None:
         match event:
             case CallStarted():
-                self._scope.on_output(f"{event.call.name} {event.title}\n")
+                self._scope.on_output(f"{event.title}\n")
             case CallFinished() if event.call.name != "recall" and not event.denied:
                 self._evidence.append((event.call, digest(event.outcome)))
             case CompactionStarted():
@@ -84,8 +83,8 @@ class Subagent:
 
 def _prepare(arguments: Arguments, scope: Scope) -> Action:
     task = arguments.task
-    title = " ".join(task.split())[:TITLE_CHARACTERS]
-    return Action("free", title, lambda: Subagent(job_of(scope), task, scope).run(), task * (task != title))
+    title, detail = f"Subagent: {title_of(task)}", task * (task != title_of(task))
+    return Action("free", title, lambda: Subagent(job_of(scope), task, scope).run(), detail)
 
 
 TOOL = typed_tool(

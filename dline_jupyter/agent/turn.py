@@ -79,7 +79,9 @@ class Turn:
                 conversation.return_to(head)  # it got nothing from the model
             raise
         finally:
-            if placement.base != head and (notice := set_aside(conversation, head, self._cell)):
+            if placement.base != head and (
+                notice := set_aside(conversation, head, self._cell, replayed=self._replayed)
+            ):
                 job.emit(Notice(notice))
             job.emit(metered(job))
             spend = job.model.spend

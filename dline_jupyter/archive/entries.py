@@ -58,6 +58,7 @@ class Result(Said, frozen=True):
     change: Change | None = None  # without its diff, which the original holds
     todo: tuple[Task, ...] | None = None
     evidence: tuple[tuple[Call, str], ...] = ()  # a subagent's calls, each with its digest
+    reason: str = ""  # the user's, for denying the call
     held: bool = False  # the message only says that the result will follow
 
 

@@ -18,7 +18,8 @@ _decode_entry = msgspec.json.Decoder(Entry).decode
 
 
 def title_of(prompt: str) -> str:
-    return " ".join(prompt[: 10 * TITLE_CHARACTERS].split())[:TITLE_CHARACTERS]
+    line = " ".join(prompt[: 10 * TITLE_CHARACTERS].split())
+    return line if len(line) <= TITLE_CHARACTERS else f"{line[: TITLE_CHARACTERS - 1].rstrip()}…"
 
 
 class Tree:

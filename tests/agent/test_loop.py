@@ -1,4 +1,5 @@
 import _thread
+import re
 import threading
 
 import msgspec
@@ -23,7 +24,6 @@ def test_turn_runs_code_on_live_variables_and_answers(each_provider, start):
     assert (answer.text, desk.user.namespace["total"]) == ("Seven.", 7)
     assert each_provider.turns[1].last.text.strip() == "7"
     assert answer.usage.prompt_tokens == sum(request.tokens for request in each_provider.requests)
-    assert desk.conversation.turns()[0].code == ("total = sum(prices)\ntotal",)
 
 
 def test_conversation_carries_over_between_protocols(provider, start):
@@ -58,6 +58,17 @@ def test_kernel_context_full_adds_values_and_cells_and_off_says_nothing(level, t
     desk.ask("Hello")
     text = provider.turns[0].last.text
     assert ("ketchup" in text and "pick()" in text) if told else text == "Hello"
+
+
+def test_failed_cell_is_reported_once_and_again_when_the_prompt_is_run_again(provider, desk):
+    provider.respond = lambda request: prose(300)
+    desk.user.recent = Activity((), "KeyError: 'region'")
+    desk.ask("Why?", "a")
+    desk.ask("Why?", "a")
+    desk.ask("Thanks", "b")
+    desk.compact()
+    desk.ask("Next", "c")
+    assert ["KeyError" in request.last.text for request in provider.turns] == [True, True, False, False]
 
 
 def test_news_is_bounded_and_favours_what_the_prompt_names(provider, desk):
@@ -274,12 +285,16 @@ def test_permission_modes(mode, asked, ran, wrote, provider, start, tmp_path):
     assert ("ran" in desk.user.namespace, (tmp_path / "a").exists()) == (ran, wrote)
 
 
-def test_denial_gives_the_model_the_reason(provider, desk):
+def test_denial_reason_reaches_the_model_and_survives_a_compaction(provider, desk):
     desk.user.decision = Decision("deny", "Use a copy.")
     provider.call("python", code="ran = 1")
     desk.ask("Go")
     assert desk.user.questions[0].detail == "ran = 1" and "ran" not in desk.user.namespace
-    assert "Use a copy." in provider.turns[1].last.text and not desk.conversation.turns()[0].code
+    assert "Use a copy." in provider.turns[1].last.text
+    desk.ask(prose(300))
+    desk.compact()
+    desk.ask("Next")
+    assert re.search(r"<user-prompt[^<]*Use a copy\.", provider.turns[-1].text)
 
 
 def test_allowing_edits_for_the_kernel_does_not_allow_writing_elsewhere(provider, desk):
