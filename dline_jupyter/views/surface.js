@@ -116,9 +116,11 @@ function listen(root, model) {
     flush();
   });
 
-  root.addEventListener("click", ({ target }) => {
+  root.addEventListener("click", ({ target, detail }) => {
     const source = target.closest("[data-action]");
     if (!source || source.matches(FIELDS)) return;
+    // The second half of a double click would answer the next question, which nobody has read yet.
+    if (detail > 1 && source.closest(".dline-question")) return;
     const field = source.closest("[data-form]")?.querySelector("[data-field]");
     flush();
     send(source, source.dataset.action, source.dataset.value || field?.value);
