@@ -4,9 +4,8 @@ import itertools
 import re
 import secrets
 from collections.abc import Mapping
-from pathlib import Path
 
-from dline_jupyter import keys
+from dline_jupyter import folders, keys
 from dline_jupyter.compaction.wording import enclosed
 from dline_jupyter.host import Activity
 from dline_jupyter.tools.cutting import clip
@@ -65,7 +64,7 @@ def news(
         telling |= dict.fromkeys(gone, "")
     if lines:
         lines.insert(0, "Variables, new or changed by you or the user:" if known else "Variables:")
-    if room == NEWS_CHARACTERS and told.get(DIRECTORY) != (directory := str(Path.cwd())):
+    if room == NEWS_CHARACTERS and told.get(DIRECTORY) != (directory := str(folders.working_directory())):
         lines.append(f"Working directory: {directory}")
         telling[DIRECTORY] = directory
     if full and activity.cells:

@@ -9,7 +9,6 @@ import msgspec
 
 from dline_jupyter.archive.entries import (
     Clearing,
-    Ending,
     Node,
     Note,
     Prompt,
@@ -34,7 +33,6 @@ class Turn:
     number: int
     prompt: str
     answer: str = ""
-    finished: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,8 +91,6 @@ def turns(path: Iterable[Node]) -> list[Turn]:
             case Reply(message=message):
                 found[-1] = replace(found[-1], answer=found[-1].answer * continued + message.text)
                 continued = entry.continues
-            case Ending():
-                found[-1] = replace(found[-1], finished=True)
     return found
 
 

@@ -6,11 +6,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from dline_jupyter import keys
+from dline_jupyter import folders, keys
 from dline_jupyter.agent.job import Job, JobScope
 from dline_jupyter.agent.permissions import Refusal
 from dline_jupyter.agent.prompts import HELD, UNFINISHED
@@ -117,7 +116,7 @@ class Round:
         job = self._job
         return JobScope(
             job.host,
-            Path.cwd().resolve(),
+            folders.working_directory(),
             job.outputs,
             job.cancel,
             lambda text: job.emit(CallOutput(call.id, text)),

@@ -2,9 +2,8 @@
 
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
-from dline_jupyter import keys
+from dline_jupyter import folders, keys
 from dline_jupyter.agent import awareness, record
 from dline_jupyter.agent.job import Job
 from dline_jupyter.agent.loop import Loop, metered
@@ -54,7 +53,7 @@ class Turn:
         if cell or job.settings.kernel_context != "off":
             samples = job.settings.kernel_context == "full"
             self._described = awareness.survey(self._variables, prompt, samples=samples)
-        self._attached = keys.redact(attachments(prompt, self._variables, Path.cwd().resolve()))
+        self._attached = keys.redact(attachments(prompt, self._variables, folders.working_directory()))
         self._replayed = False
         self._loop = Loop(job, on_answer=self._end)
 
