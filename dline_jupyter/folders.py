@@ -6,6 +6,15 @@ from pathlib import Path
 
 import platformdirs
 
+from dline_jupyter.errors import SettingError
+
+
+def working_directory() -> Path:
+    try:
+        return Path.cwd().resolve()
+    except FileNotFoundError:
+        raise SettingError("The working directory has been deleted. Move to another with os.chdir.") from None
+
 
 def config_file() -> Path:
     return _folder(platformdirs.user_config_path) / "config.toml"

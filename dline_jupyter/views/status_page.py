@@ -1,7 +1,5 @@
 """The dialog's Status page: the model, the window and the folders in use."""
 
-from pathlib import Path
-
 from dline_jupyter import folders, keys
 from dline_jupyter.agent.session import Session
 from dline_jupyter.errors import DlineError
@@ -18,7 +16,7 @@ def status_page(session: Session) -> Block:
         Fact("Permission mode", settings.permission_mode),
     ]
     places = {
-        "Working directory": Path.cwd(),
+        "Working directory": folders.working_directory(),
         "Config file": folders.config_file(),
         "Data": folders.data_folder(),
         "Tool outputs": folders.outputs_folder(conversation.id),

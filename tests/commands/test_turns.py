@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from tests.scripted import Gate
+from tests.scripted import Gate, call
 
 KEY = "sk-test-0123456789abcdefghij"
 
@@ -132,3 +132,14 @@ def test_bad_setting_names_the_file_and_the_cure(kernel, provider, home):
     path = home / "config.toml"
     fault = f"import pathlib; path = pathlib.Path({str(path)!r}); path.write_text('efort = \"low\"')"
     assert_short_and_recoverable(kernel, provider, fault, "path.unlink()", str(path), "Did you mean effort?")
+
+
+def test_deleted_working_directory_is_named_and_the_conversation_goes_on(kernel, provider):
+    kernel.ok("import os; home = os.getcwd(); os.mkdir('gone'); os.chdir('gone')")
+    provider.script(call("python", code="os.rmdir(os.getcwd())"), call("read", path="a"), "Gone.", "Back.")
+    message = "The working directory has been deleted. Move to another with os.chdir."
+    kernel.ok("%dline /config permission_mode=auto\n%dline tidy up")
+    assert message in provider.turns[-1].last.text
+    assert kernel.fails("%dline again") == message
+    assert message in kernel.ok("/status").text
+    assert "Back." in kernel.ok("os.chdir(home)\n%dline go on").text
