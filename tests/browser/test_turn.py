@@ -134,3 +134,18 @@ def test_double_click_never_answers_the_next_question(lab, provider):
     button(notebook, 1, "Deny").dispatch_event("click", {"detail": 1})
     notebook.wait()
     assert notebook.run(2).endswith("(1, False)")
+
+
+def test_page_stays_usable_while_a_call_prints_without_end(lab, provider, monkeypatch):
+    monkeypatch.setenv("DLINE_PERMISSION_MODE", "auto")
+    flood = (
+        "megabytes = 0\nwhile True:\n    megabytes += 1\n    print('x' * 10**6, f'\\n{megabytes // 1000} GB')"
+    )
+    provider.call("python", code=flood)
+    notebook = lab.open(LOAD, "%dline Flood.", "megabytes >= 1000")
+    notebook.run(0)
+    notebook.start(1)
+    expect(notebook.output(1)).to_contain_text(re.compile(r"[1-9]\d* GB"))
+    button(notebook, 1, "Stop").click()
+    notebook.wait()
+    assert notebook.run(2).endswith("True") and len(str(notebook.outputs(1))) < 100_000
