@@ -167,7 +167,7 @@ def whole(request):
         content.append({"type": "text", "text": reply.text})
     for call in reply.calls:
         content.append({"type": "tool_use", "id": call.id, "name": call.name, "input": {}})
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, RecursionError):
             content[-1]["input"] = call.input
     message = {"id": f"msg_{request.number}", "type": "message", "role": "assistant", "model": request.model}
     message |= {"content": content, "stop_reason": STOPS[reply.stop], "stop_sequence": None}
