@@ -158,7 +158,7 @@ class Session:
         return readings.largest(self.conversation, n)
 
     def samples(self) -> list[Sample]:
-        return list(self.conversation.context.samples)
+        return self.conversation.context.timeline
 
     def close(self) -> None:
         self.runtime.close()

@@ -90,6 +90,11 @@ class Context:
         """What earlier compactions left at the front."""
         return [item for item in self.items[: len(LEADING)] if item.kind in LEADING]
 
+    @property
+    def timeline(self) -> list[Sample]:
+        """The size of each request, and of the next if an edit has come since the last."""
+        return [*self.samples, Sample(self.used, self._edit)] if self._edit else list(self.samples)
+
     def apply(self, node: Node) -> None:
         match entry := node.entry:
             case Reply():

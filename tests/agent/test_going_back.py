@@ -26,6 +26,13 @@ def test_restore_returns_to_before_a_compaction_and_keeps_the_branch(provider, t
     assert three.prompts[-1] == branch.title == "Four"
 
 
+def test_timeline_shows_a_compaction_before_the_next_request(three):
+    three.compact()
+    assert [sample.after for sample in three.session.samples()] == ["", "", "", "compaction"]
+    three.ask("Four")
+    assert len(three.session.samples()) == 4
+
+
 def test_rewind_branches_and_says_how_to_undo_it(three):
     said = three.session.rewind(2, summarize=False)
     assert three.prompts == ["One"]
