@@ -18,6 +18,7 @@ from dline_jupyter.errors import DlineError
 from dline_jupyter.providers.embedded import files
 
 CLEANUP_SECONDS = 2
+OWN_TEMPLATE = "{#- The model's own template -#}\n"  # its place in tools.jinja
 PROMPT_CACHE_MIB = 1_024
 # A model that was never trained on this way of calling tools keeps to it best with little randomness.
 TAUGHT_TEMPERATURE = 0.1
@@ -80,7 +81,7 @@ def _serve(path: Path, window: int, key: str) -> Any:
     # llama.cpp would drop the tools without a word.
     del server
     teaching = (resources.files(__package__) / "tools.jinja").read_text(encoding="utf-8")
-    params.chat_template = teaching.rstrip() + props["chat_template"]
+    params.chat_template = teaching.replace(OWN_TEMPLATE, props["chat_template"])
     params.sampling.temp = TAUGHT_TEMPERATURE
     params.sampling.penalty_repeat = TAUGHT_REPEAT_PENALTY
     return xllamacpp.Server(params)
