@@ -3,6 +3,7 @@ import pytest
 from dline_jupyter.errors import SettingError
 from dline_jupyter.providers import embedded
 from tests.needs import missing
+from tests.sessions import start as start
 
 TINY = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 
