@@ -15,8 +15,8 @@ def well_formed(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-class Record(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A frozen value that the archive can store as JSON."""
+class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """A frozen value that the archive can store as JSON. It is in no cycle, so the collector skips it."""
 
 
 class Image(Record, frozen=True):
