@@ -57,6 +57,11 @@ class Conversation:
         self._start_over()
         self._follow()
 
+    def catch_up(self) -> None:
+        """Learn of the branches that other kernels have added."""
+        self.tree.reload()
+        self._follow()
+
     def return_to(self, head: int) -> None:
         """Undo a piece of work that failed. The entries that it made stay, as a branch."""
         self.visit(head if head in self.tree.nodes else ROOT)

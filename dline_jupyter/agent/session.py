@@ -107,7 +107,7 @@ class Session:
     def resume(self, reference: str) -> str:
         self._check_idle()
         if self.conversation.path:
-            self.conversation.reload()
+            self.conversation.catch_up()
         tree, head = branches.find(self.conversation.tree, reference)
         if tree is not self.conversation.tree:
             self.conversation = Conversation(tree)
@@ -141,7 +141,7 @@ class Session:
 
     def listings(self) -> list[Listing]:
         if not self._busy.locked():
-            self.conversation.reload()  # for the branches of other kernels
+            self.conversation.catch_up()
         return branches.listings(self.conversation.tree)
 
     def endpoint(self) -> Endpoint | None:

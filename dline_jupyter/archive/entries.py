@@ -116,7 +116,7 @@ class Trim(Record, frozen=True, tag=True):
 Entry = Setup | Prompt | Reply | Result | Note | Recap | Ending | Summary | Clearing | Trim
 
 
-class Node(Record, frozen=True, gc=False):
+class Node(Record, frozen=True):
     id: int
     parent: int
     at: float

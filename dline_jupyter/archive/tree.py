@@ -115,8 +115,13 @@ class Tree:
         rows = self.database.query(
             "SELECT id, parent, at, entry FROM entries WHERE conversation = ?", (self.id,)
         )
+        # An id that was rolled back can be given out again, but not at the same instant.
+        known = {(node.id, node.at): node for node in self.nodes.values()}
         with self._decoding():
-            nodes = {id: Node(id, parent, at, _decode_entry(body)) for id, parent, at, body in sorted(rows)}
+            nodes = {
+                id: known.get((id, at)) or Node(id, parent, at, _decode_entry(body))
+                for id, parent, at, body in sorted(rows)
+            }
         head, reached = map(int, heads[0]) if heads else (ROOT, ROOT)
         linked = all(node.parent < node.id for node in nodes.values())
         if not linked or {head, reached, *(node.parent for node in nodes.values())} - nodes.keys() - {ROOT}:
