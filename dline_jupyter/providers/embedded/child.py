@@ -23,6 +23,7 @@ PROMPT_CACHE_MIB = 1_024
 # A model that was never trained on this way of calling tools keeps to it best with little randomness.
 TAUGHT_TEMPERATURE = 0.1
 TAUGHT_REPEAT_PENALTY = 1.05
+TAUGHT_SEED = 1  # so that the tours go the same way for everyone
 
 
 def main() -> None:
@@ -82,6 +83,7 @@ def _serve(path: Path, window: int, key: str) -> Any:
     del server
     teaching = (resources.files(__package__) / "tools.jinja").read_text(encoding="utf-8")
     params.chat_template = teaching.replace(OWN_TEMPLATE, props["chat_template"])
+    params.sampling.seed = TAUGHT_SEED
     params.sampling.temp = TAUGHT_TEMPERATURE
     params.sampling.penalty_repeat = TAUGHT_REPEAT_PENALTY
     return xllamacpp.Server(params)
