@@ -17,9 +17,10 @@ DATA = """
 import numpy as np, pandas as pd
 dice = np.random.default_rng(3)
 days = pd.date_range("2026-01-01", "2026-12-31")
+year = np.linspace(0, 1, 365)
 growth = {"North": 0.1, "South": 0.9, "West": -0.2}
 sales = pd.concat(
-    pd.DataFrame({"day": days, "region": name, "revenue": 400 + 400 * rate * np.linspace(0, 1, 365) + dice.normal(0, 60, 365)})
+    pd.DataFrame({"day": days, "region": name, "revenue": dice.normal(400 + 400 * rate * year, 60)})
     for name, rate in growth.items()
 )
 """

@@ -80,7 +80,7 @@ class Handler(BaseHTTPRequestHandler):
             self._send(404, openai_chat.error(404, "Not found."))
 
     def do_POST(self):
-        provider, path = self.server.provider, self.path.partition("?")[0]
+        path = self.path.partition("?")[0]
         raw = self.rfile.read(length := int(self.headers.get("Content-Length", 0)))
         if len(raw) < length:
             raise ConnectionAbortedError
