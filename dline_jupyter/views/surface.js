@@ -116,6 +116,13 @@ function listen(root, model) {
     flush();
   });
 
+  // These buttons go once clicked. Leaving the focus and the selected cell alone keeps Shift+Enter going.
+  root.addEventListener("mousedown", (event) => {
+    if (!event.target.closest(".dline-question button, [data-action='stop']")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  });
+
   root.addEventListener("click", ({ target, detail }) => {
     const source = target.closest("[data-action]");
     if (!source || source.matches(FIELDS)) return;

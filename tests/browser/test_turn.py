@@ -149,3 +149,16 @@ def test_page_stays_usable_while_a_call_prints_without_end(lab, provider, monkey
     button(notebook, 1, "Stop").click()
     notebook.wait()
     assert notebook.run(2).endswith("True") and len(str(notebook.outputs(1))) < 100_000
+
+
+def test_shift_enter_goes_on_to_the_next_cell_after_a_click_on_allow(lab, provider):
+    provider.call("python", code="x = 6 * 7")
+    notebook = lab.open(LOAD, "%dline Set x.", "x", "")
+    notebook.run(0)
+    notebook.cell(1).locator(".cm-content").click()
+    notebook.page.keyboard.press("Shift+Enter")
+    button(notebook, 1, "Allow").click()
+    expect(notebook.output(1).locator(".dline-turn")).to_contain_text("Done.")
+    notebook.page.keyboard.press("Shift+Enter")
+    expect(notebook.output(2)).to_contain_text("42")
+    assert len(provider.requests) == 2
