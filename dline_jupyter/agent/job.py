@@ -8,7 +8,6 @@ from pathlib import Path
 import msgspec
 
 from dline_jupyter.agent.conversation import Conversation
-from dline_jupyter.agent.inbox import Inbox
 from dline_jupyter.agent.permissions import Permissions
 from dline_jupyter.archive import calibrations
 from dline_jupyter.archive.entries import ROOT, Setup, Summary
@@ -26,6 +25,7 @@ from dline_jupyter.messages import Definition, Request
 from dline_jupyter.model import Model, rates
 from dline_jupyter.providers.base import Endpoint
 from dline_jupyter.settings import Dline
+from dline_jupyter.threads import Inbox
 from dline_jupyter.tools.base import Scope, Tool
 
 ROUGH_SETUP_CHARACTERS = 10_000

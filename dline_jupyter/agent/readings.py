@@ -4,13 +4,16 @@ import heapq
 
 from dline_jupyter.agent.conversation import Conversation
 from dline_jupyter.agent.job import budget_for, setup_for
+from dline_jupyter.agent.record import argument
 from dline_jupyter.agent.runtime import Runtime
 from dline_jupyter.archive.entries import recall_id
 from dline_jupyter.context.budget import Policy
 from dline_jupyter.context.meter import Meter
 from dline_jupyter.context.reading import Reading, Weight
+from dline_jupyter.messages import Call
 
 EXCERPT_CHARACTERS = 120
+SUBJECTS = ("code", "command", "pattern", "path", "task", "query")  # the arguments that say what a call is
 
 
 def reading(runtime: Runtime, conversation: Conversation, policy: Policy) -> Reading:
@@ -33,9 +36,13 @@ def largest(conversation: Conversation, n: int) -> list[Weight]:
     for item in heapq.nlargest(n, list(context.items), key=lambda item: item.tokens):
         text = prompts[item.id].text if item.id in prompts else item.message.text
         if item.call:  # the list is saved in the notebook, where a result's body must not be
-            text = item.call.arguments or "{}"
-        text = text or " ".join(f"{call.name} {call.arguments}" for call in item.message.calls)
+            text = _subject(item.call)
+        text = text or " ".join(map(_subject, item.message.calls))
         excerpt = " ".join(text[: 4 * EXCERPT_CHARACTERS].split())[:EXCERPT_CHARACTERS]
         label, size = item.call.name if item.call else item.kind, round(item.tokens * context.meter.scale)
         weights.append(Weight(recall_id(item.id), label, excerpt, size))
     return weights
+
+
+def _subject(call: Call) -> str:
+    return next(filter(None, (argument(call, name) for name in SUBJECTS)), call.arguments or "{}")

@@ -1,10 +1,10 @@
 """A round of calls: approving them, running them side by side, and fitting their results to the room."""
 
+import functools
 import hashlib
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -23,7 +23,6 @@ from dline_jupyter.tools.base import Action, ToolError
 from dline_jupyter.tools.shaping import kept, shape, whole
 
 PARALLEL_CALLS = 16
-WIND_DOWN_SECONDS = 0.7
 # What differs between two runs of the same code on the same data: addresses, counts, temporary names.
 INCIDENTAL = re.compile(r"\b0x[0-9a-f]{6,16}\b|\bIn ?\[\d+\]|ipykernel_\d+[/\\]\d+|ipython-input-\d+-\w+")
 
@@ -168,27 +167,12 @@ class Round:
             return _failure(error)
 
     def _side_by_side(self, approved: list[tuple[Call, Action]]) -> None:
-        job = self._job
-        pool = ThreadPoolExecutor(PARALLEL_CALLS, "dline-call")
-        futures: dict[Future[Outcome], Call] = {}
-
-        def collect(future: Future[Outcome]) -> None:
-            self._finish(futures.pop(future), future.result())
-
-        try:
-            for call, action in approved:
-                futures[future := pool.submit(_attempt, action)] = call
-                future.add_done_callback(lambda done: job.inbox.post(lambda: collect(done)))
-            job.inbox.serve(lambda: not futures, job.cancel)
-        except BaseException:
-            job.cancel.set()
-            pool.shutdown(wait=False, cancel_futures=True)
-            running = [future for future in futures if not future.cancelled()]
-            for future in wait(running, WIND_DOWN_SECONDS).done:
-                if not future.exception():
-                    collect(future)
-            raise
-        pool.shutdown()
+        self._job.inbox.side_by_side(
+            [functools.partial(_attempt, action) for _, action in approved],
+            lambda index, outcome: self._finish(approved[index][0], outcome),
+            PARALLEL_CALLS,
+            self._job.cancel,
+        )
 
     def _finish(self, call: Call, outcome: Outcome, was: Result | None = None) -> None:
         job, allowance = self._job, self._allowance

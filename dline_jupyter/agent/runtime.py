@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from dline_jupyter import folders, keys
 from dline_jupyter.agent import awareness, recall, registry, subagent
 from dline_jupyter.agent.conversation import Conversation
-from dline_jupyter.agent.inbox import Inbox
 from dline_jupyter.agent.job import Job, policy_of
 from dline_jupyter.agent.permissions import Permissions
 from dline_jupyter.agent.prompts import SHORT_SYSTEM, SYSTEM
@@ -20,6 +19,7 @@ from dline_jupyter.model import Model
 from dline_jupyter.providers import connection
 from dline_jupyter.providers.base import Endpoint
 from dline_jupyter.settings import Dline
+from dline_jupyter.threads import Inbox
 from dline_jupyter.tools import kit
 from dline_jupyter.tools.base import Access, Tool
 

@@ -7,7 +7,6 @@ import msgspec
 
 from dline_jupyter.agent import recall, registry
 from dline_jupyter.agent.conversation import Conversation
-from dline_jupyter.agent.inbox import Inbox
 from dline_jupyter.agent.job import Job, job_of
 from dline_jupyter.agent.loop import Loop
 from dline_jupyter.agent.prompts import SUBAGENT_SYSTEM
@@ -18,6 +17,7 @@ from dline_jupyter.context import tokens
 from dline_jupyter.errors import CompactionError, LimitReached, ProviderError
 from dline_jupyter.events import CallFinished, CallStarted, CompactionStarted, Event
 from dline_jupyter.messages import Call, Message
+from dline_jupyter.threads import Inbox
 from dline_jupyter.tools.arguments import typed_tool
 from dline_jupyter.tools.base import Action, Scope, ToolError
 from dline_jupyter.tools.kit import READ_ONLY

@@ -1,8 +1,8 @@
 """Chunks and merge: parts of the history are summarised side by side, and then their summaries."""
 
+import functools
 import itertools
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from typing import Literal
 
@@ -11,6 +11,7 @@ from dline_jupyter.compaction import plan, wording
 from dline_jupyter.compaction.writer import Writer
 from dline_jupyter.context.sent import Item
 from dline_jupyter.events import CompactionProgress
+from dline_jupyter.threads import Inbox
 
 CONCURRENT_REQUESTS = 8
 # These answer one request at a time, so the others would spend their time limit in its queue.
@@ -54,14 +55,8 @@ def _side_by_side(
         return wording.notes(summary)
 
     writer.emit(CompactionProgress(stage, 0, len(groups)))
-    serial = writer.model.endpoint.provider in SERIAL_PROVIDERS
-    pool = ThreadPoolExecutor(1 if serial else CONCURRENT_REQUESTS, "dline-summary")
-    try:
-        with writer.cancel.calling(cancel.set):
-            futures = [pool.submit(write, group) for group in groups]
-            for future in as_completed(futures):
-                future.result()
-            return [future.result() for future in futures]
-    finally:
-        cancel.set()
-        pool.shutdown(cancel_futures=True)
+    at_once = 1 if writer.model.endpoint.provider in SERIAL_PROVIDERS else CONCURRENT_REQUESTS
+    work, summaries = [functools.partial(write, group) for group in groups], dict[int, Item]()
+    with writer.cancel.calling(cancel.set):
+        Inbox().side_by_side(work, summaries.__setitem__, at_once, cancel)
+    return [summaries[index] for index in sorted(summaries)]

@@ -1,5 +1,6 @@
 """An interrupt can arrive between any two lines."""
 
+import gc
 import random
 import signal
 from contextlib import suppress
@@ -28,12 +29,14 @@ def test_interrupts_at_random_moments_leave_a_valid_conversation(provider, start
         for number in range(200):
             with suppress(KeyboardInterrupt):
                 try:
-                    signal.setitimer(signal.ITIMER_REAL, chance.uniform(0.0005, 0.03))
+                    # It repeats as a user would, should the first leave a library's own lock held.
+                    signal.setitimer(signal.ITIMER_REAL, chance.uniform(0.0005, 0.03), 5)
                     desk.ask(f"Prompt {number}")
                 except Stopped:
                     stops += 1
                 finally:
                     signal.setitimer(signal.ITIMER_REAL, 0)
+            gc.collect(1)  # closes any `with` that was interrupted just before its block
     finally:
         signal.signal(signal.SIGALRM, previous)
     desk.ask("Last")
