@@ -153,7 +153,7 @@ class Transport:
         self, url: httpx.URL, parts: list[bytes], cancel: Cancel, deadline_seconds: float | None = None
     ) -> Iterator[Body]:
         """POST `parts` joined by commas, or GET. A fault, in the block too, becomes a typed error."""
-        line = self._take()
+        line, sound = self._take(), False  # after a fault or an interrupt, its state is unknown
         try:
             with (
                 cancel.calling(line.hang_up),
@@ -164,6 +164,7 @@ class Transport:
                     body = _error_body(response)
                     raise failures.refusal(self._endpoint, response.status_code, body, response.headers)
                 yield Body(response, line)
+            sound = not line.hung_up
         except failures.Reported as error:
             raise failures.refusal(self._endpoint, None, error.body, {}) from None
         except (httpx.RequestError, failures.Garbled) as error:
@@ -173,7 +174,7 @@ class Transport:
                 raise TransientError(f"{late} Try again, or switch to a faster model with /model.") from None
             raise self._broken(error) from None
         finally:
-            if line.hung_up or self._closed or len(self._idle) >= MAX_IDLE_LINES:
+            if not sound or self._closed or len(self._idle) >= MAX_IDLE_LINES:
                 line.client.close()
             else:
                 self._idle.append(line)
