@@ -20,7 +20,7 @@ from dline_jupyter.archive.ledger import Ledger
 from dline_jupyter.archive.tree import Tree
 from dline_jupyter.context.budget import Policy
 from dline_jupyter.context.reading import Reading, Sample, Weight
-from dline_jupyter.errors import SettingError, Stopped
+from dline_jupyter.errors import DlineError, SettingError, Stopped
 from dline_jupyter.events import Event, Events, Notice
 from dline_jupyter.host import Cell, Host
 from dline_jupyter.providers.base import Endpoint
@@ -225,5 +225,10 @@ class Session:
                     self._failed = False
                 finally:
                     job.cancel.set()
-            except KeyboardInterrupt:
-                raise Stopped("Stopped. What was finished is kept.") from None
+            except DlineError:
+                raise
+            except BaseException as error:
+                # An interrupt inside a library's clean-up, as in Thread.start, can come out as another error.
+                if any(isinstance(cause, KeyboardInterrupt) for cause in (error, error.__context__)):
+                    raise Stopped("Stopped. What was finished is kept.") from None
+                raise

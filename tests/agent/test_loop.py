@@ -230,6 +230,19 @@ def test_interrupt_while_streaming_keeps_the_text_so_far(provider, desk):
     assert "First half" in provider.turns[-1].text and not provider.refusals
 
 
+def test_interrupt_that_a_library_turns_into_another_error_is_still_a_stop(desk):
+    def fumble(event):
+        if isinstance(event, TextDelta):
+            try:
+                raise KeyboardInterrupt
+            finally:
+                threading.Lock().release()
+
+    with desk.session.events.listening(fumble), pytest.raises(Stopped):
+        desk.ask("Talk")
+    assert desk.ask("Again").text == "Done."
+
+
 def test_interrupt_among_parallel_calls_keeps_finished_results(each_provider, start):
     desk, quick_done = start(), threading.Event()
 
