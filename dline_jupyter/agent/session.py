@@ -2,7 +2,7 @@
 
 import shutil
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from dline_jupyter import folders
@@ -143,6 +143,14 @@ class Session:
         if not self._busy.locked():
             self.conversation.catch_up()
         return branches.listings(self.conversation.tree)
+
+    def configure(self, values: Mapping[str, object]) -> list[str]:
+        """Change settings, unless that would leave a choice of model that can't work. Returns their names."""
+        with self.settings.tentatively():
+            names = self.settings.change(values)
+            if values.keys() & {"provider", "model"}:
+                self.endpoint()
+        return names
 
     def endpoint(self) -> Endpoint | None:
         return self.runtime.model()[0]

@@ -29,7 +29,7 @@ def config(extension: Extension, arguments: Arguments) -> View:
         return _report(extension, arguments, [checked_name(_normal(arguments.text))])
     if "editor_mode" in values:
         return _editor_mode(extension, arguments, values)
-    return _report(extension, arguments, _change(extension, values))
+    return _report(extension, arguments, extension.session.configure(values))
 
 
 def autocompact(extension: Extension, arguments: Arguments) -> View:
@@ -42,7 +42,7 @@ def autocompact(extension: Extension, arguments: Arguments) -> View:
         from dline_jupyter.views.sliders import sliders
 
         return sliders(extension.session)
-    names = _change(extension, values) or ["autocompact", *AUTOCOMPACT_FLAGS.values()]
+    names = extension.session.configure(values) or ["autocompact", *AUTOCOMPACT_FLAGS.values()]
     reading, rule = extension.session.reading(), extension.settings.autocompact
     if rule == "off":
         text = "Auto-compact is off."
@@ -59,7 +59,7 @@ def model(extension: Extension, arguments: Arguments) -> View:
     values = {"model": unquoted(arguments.text)} if arguments.text else {}
     if "--provider" in arguments.flags:
         values["provider"] = arguments.flags["--provider"]
-    _change(extension, values)
+    extension.session.configure(values)
     endpoint, window = extension.session.endpoint(), extension.session.reading().window
     text = "No model is chosen. Name one with /model NAME, or send a prompt to be offered one."
     if endpoint:
@@ -89,15 +89,6 @@ def _assignments(arguments: Arguments) -> dict[str, str]:
     return {
         _normal(name): unquoted(value.strip()) for name, value in zip(parts[::2], parts[1::2], strict=False)
     }
-
-
-def _change(extension: Extension, values: dict[str, str]) -> list[str]:
-    """Change settings, unless that would leave a choice of model that can't work."""
-    with extension.settings.tentatively():
-        names = extension.settings.change(values)
-        if values.keys() & {"provider", "model"}:
-            extension.session.endpoint()
-    return names
 
 
 def _editor_mode(extension: Extension, arguments: Arguments, values: dict[str, str]) -> View:

@@ -183,10 +183,7 @@ class ConfigPage:
 
     def _assign(self, name: str, value: object) -> None:
         if name != EDITOR_MODE:
-            with self._settings.tentatively():
-                self._settings.change({name: value})
-                if name in ("provider", "model"):
-                    self._session.endpoint()  # refuses a choice that can't work
+            self._session.configure({name: value})
         elif not self._value(name):
             raise SettingError("This front end has its own editor. Choose its keys in its own settings.")
         elif value not in STEPS[name]:
