@@ -37,6 +37,17 @@ def test_input_too_large_is_compacted_prefix_by_prefix(provider, start):
     assert len(desk.conversation.checkpoints()) == 1 and not provider.refusals
 
 
+def test_each_attempt_has_ten_minutes(provider, desk, monkeypatch):
+    fill(desk, provider, 2, 500)
+    connected, deadlines = desk.session.runtime._provider, []
+    compact = connected.compact
+    monkeypatch.setattr(
+        connected, "compact", lambda r, c: deadlines.append(r.deadline_seconds) or compact(r, c)
+    )
+    desk.compact()
+    assert deadlines == [600]
+
+
 def test_failure_saves_nothing_and_names_the_way_to_a_text_summary(provider, desk):
     fill(desk, provider, 3, 1_000)
     provider.script_summaries(fail(404))

@@ -290,6 +290,17 @@ def test_summary_is_not_applied_to_a_conversation_that_changed_meanwhile(provide
     assert not desk.conversation.checkpoints()
 
 
+@pytest.mark.parametrize("priced", [True, False])
+def test_economy_compacts_early_only_if_the_model_has_a_price(priced, provider, start, home, monkeypatch):
+    if priced:
+        monkeypatch.delenv("DLINE_BASE_URL")
+        prices = "prices.scripted = { input = 0.003, output = 0.015, cache_read = 0.0003 }"
+        (home / "config.toml").write_text(f'[providers.own]\nbase_url = "{provider.base_url}"\n{prices}')
+    desk = start(autocompact="economy")
+    fill(desk, provider, 25, 3_000)
+    assert bool(provider.summaries) == priced == (desk.session.reading().trigger < 167_000)
+
+
 def test_lowest_trigger_does_not_compact_at_every_step(provider, start):
     desk = start(autocompact="1%")
     offer("step", lambda *_: "Fine.")
