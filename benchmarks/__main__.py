@@ -12,7 +12,18 @@ from benchmarks import peers, report
 from benchmarks.figures import table, targets_table
 from benchmarks.histories import Unavailable
 
-MEASURES = ("startup", "steps", "resume", "stream", "compaction", "bill", "parallel", "views", "scaling")
+MEASURES = (
+    "startup",
+    "steps",
+    "resume",
+    "stream",
+    "compaction",
+    "bill",
+    "parallel",
+    "views",
+    "masking",
+    "scaling",
+)
 QUIET_SAMPLE_SECONDS = 1
 
 

@@ -1,6 +1,7 @@
 """Knows which strings are provider keys, so that none is shown, stored or passed on."""
 
 import os
+from collections.abc import Iterator
 
 VENDOR_VARIABLES = {
     "anthropic": ("ANTHROPIC_API_KEY",),
@@ -46,7 +47,17 @@ def known() -> list[str]:
     return sorted(_keys, key=len, reverse=True)
 
 
+def find(text: str) -> Iterator[tuple[int, int]]:
+    """The start and end of each key in the text."""
+    for key in known():
+        end = 0
+        while (start := text.find(key, end)) >= 0:
+            end = start + len(key)
+            yield start, end
+
+
 def redact(text: str) -> str:
+    """Hide these keys and nothing else: for text that must otherwise stay exact, such as code to approve."""
     if len(text) < MIN_KEY_CHARACTERS:
         return text
     for key in known():

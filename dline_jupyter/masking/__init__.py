@@ -1,0 +1,42 @@
+"""Hiding secrets in text from the kernel, a file or a tool, before the model or the archive sees it."""
+
+from dline_jupyter import keys
+from dline_jupyter.keys import MASK
+from dline_jupyter.masking import named, placed, shaped
+from dline_jupyter.masking.named import is_secret
+from dline_jupyter.masking.scan import Span, Text
+from dline_jupyter.messages import well_formed
+
+__all__ = ["CONTEXT_CHARACTERS", "MASK", "Span", "covered", "find", "is_secret", "mask"]
+
+# A secret is told by what surrounds it. So text is masked with this much on each side, and only then cut.
+CONTEXT_CHARACTERS = 4_096
+
+
+def mask(text: str) -> str:
+    """The text with each secret replaced, and fit to be stored. No line break is added or removed."""
+    return well_formed(covered(text, find(text)))
+
+
+def find(text: str) -> list[Span]:
+    """Where the secrets are: in order, and apart from each other."""
+    scanned = Text(text)
+    found = [*keys.find(text), *shaped.find(scanned), *placed.find(scanned), *named.find(scanned)]
+    spans: list[Span] = []
+    for start, end in sorted(found):
+        if spans and start <= spans[-1][1]:
+            spans[-1] = spans[-1][0], max(end, spans[-1][1])
+        else:
+            spans.append((start, end))
+    return spans
+
+
+def covered(text: str, spans: list[Span], start: int = 0, end: int | None = None) -> str:
+    """`text[start:end]`, with a mask in place of whatever it holds of each span."""
+    end = len(text) if end is None else end
+    parts: list[str] = []
+    for left, right in spans:
+        if right > start and left < end:
+            parts += text[start:left], MASK
+            start = right
+    return "".join([*parts, text[start:end]])
