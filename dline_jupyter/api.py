@@ -3,9 +3,12 @@
 import atexit
 import functools
 import sys
+import threading
+import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from dline_jupyter import forks, interrupts
 from dline_jupyter.agent import registry
 from dline_jupyter.agent.headless import ScriptHost
 from dline_jupyter.agent.runtime import Runtime
@@ -13,7 +16,7 @@ from dline_jupyter.agent.session import Session
 from dline_jupyter.agent.turn import Answer
 from dline_jupyter.archive.ledger import Ledger
 from dline_jupyter.errors import SettingError
-from dline_jupyter.events import Event
+from dline_jupyter.events import Event, Notice, Preparing
 from dline_jupyter.settings import Dline, nearest
 
 __all__ = ["Answer", "ask", "on", "requests", "tool"]
@@ -22,6 +25,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The session of the last call, so that a follow-up doesn't read the conversation again.
 _resting: dict[str, Session] = {}
+# The first calls may come from several threads at once, and must all get the same runtime.
+_starting = threading.Lock()
+forks.register(before=_starting.acquire, after_in_parent=_starting.release, after_in_child=_starting.release)
 
 
 def ask(prompt: str, *, conversation: str | Answer | None = None) -> Answer:
@@ -29,17 +35,46 @@ def ask(prompt: str, *, conversation: str | Answer | None = None) -> Answer:
 
     Each call starts a new conversation, unless it is given an earlier answer or that answer's `conversation`.
     """
+    with interrupts.handled():
+        session = _session(conversation.conversation if isinstance(conversation, Answer) else conversation)
+        notices: list[str] = []
+        try:
+            with session.events.listening(_Reporter(notices).hear):
+                answer = session.ask(prompt)
+        finally:
+            for text in dict.fromkeys(notices):
+                warnings.warn(text, stacklevel=2)
+    _resting.clear()
+    _resting[answer.conversation] = session
+    return answer
+
+
+def _session(reference: str | None) -> Session:
     runtime = _runtime()
-    reference = conversation.conversation if isinstance(conversation, Answer) else conversation
     session = _resting.pop(reference or "", None)
     if not (session and session.conversation.tree.is_latest_in(runtime.database)):
         session = Session(runtime.settings, runtime.host, runtime)
         if reference:
             session.resume(reference)
-    answer = session.ask(prompt)
-    _resting.clear()
-    _resting[answer.conversation] = session
-    return answer
+    return session
+
+
+class _Reporter:
+    """With no display, this still tells of a slow start on stderr, and collects the warnings."""
+
+    def __init__(self, notices: list[str]) -> None:
+        self._notices = notices
+        self._shown = ""
+
+    def hear(self, event: Event) -> None:
+        match event:
+            case Notice(text, "warning"):
+                self._notices.append(text)
+            case Preparing(text, fraction) if text:
+                line = text if fraction is None else f"{text} {int(fraction * 10) * 10}%"
+                if line != self._shown:
+                    self._shown = line
+                    print(line, file=sys.stderr, flush=True)
 
 
 def tool(function: Function) -> Function:
@@ -81,7 +116,8 @@ def _runtime() -> Runtime:
         from dline_jupyter.commands.extension import current
 
         extension = current()
-    runtime = extension.session.runtime if shell and extension else _own_runtime(shell)
+    with _starting:
+        runtime = extension.session.runtime if shell and extension else _own_runtime(shell)
     runtime.refresh()
     return runtime
 

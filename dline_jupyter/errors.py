@@ -4,6 +4,9 @@
 class DlineError(Exception):
     """The base of every expected failure."""
 
+    def __str__(self) -> str:
+        return super().__str__().encode(errors="replace").decode()  # a path may hold a lone surrogate
+
     def _render_traceback_(self) -> list[str]:
         # IPython shows these lines in place of the traceback, and still fails the cell.
         return [str(self)]

@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec.structs import astuple
 
-from dline_jupyter.messages import Call, Message, Outcome, Task, Usage
+from dline_jupyter.messages import Call, CallStatus, Message, Outcome, Task, Usage
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,11 @@ class CallFinished(Event):
 
     call: Call
     outcome: Outcome
-    denied: bool = False
+    status: CallStatus = "finished"
+
+    @property
+    def denied(self) -> bool:
+        return self.status == "denied"
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """Where Dline keeps its files. Nothing here creates a folder."""
 
+import functools
 import os
-from collections.abc import Callable
 from pathlib import Path
-
-import platformdirs
+from typing import TYPE_CHECKING
 
 from dline_jupyter.errors import SettingError
+
+if TYPE_CHECKING:
+    from platformdirs.api import PlatformDirsABC
 
 
 def working_directory() -> Path:
@@ -16,12 +18,17 @@ def working_directory() -> Path:
         raise SettingError("The working directory has been deleted. Move to another with os.chdir.") from None
 
 
+def home() -> Path | None:
+    """`DLINE_HOME`, if it is set. A relative one keeps the meaning that it had when it was first seen."""
+    return _resolved(text) if (text := os.environ.get("DLINE_HOME")) else None
+
+
 def config_file() -> Path:
-    return _folder(platformdirs.user_config_path) / "config.toml"
+    return (home() or _platform().user_config_path) / "config.toml"
 
 
 def data_folder() -> Path:
-    return _folder(platformdirs.user_data_path)
+    return home() or _platform().user_data_path
 
 
 def outputs_folder(conversation: str = "") -> Path:
@@ -31,9 +38,16 @@ def outputs_folder(conversation: str = "") -> Path:
 
 def models_folder() -> Path:
     """Downloaded models. They can be fetched again, so `DLINE_HOME` leaves them in the cache."""
-    return platformdirs.user_cache_path("dline", appauthor=False) / "models"
+    return _platform().user_cache_path / "models"
 
 
-def _folder(default: Callable[..., Path]) -> Path:
-    home = os.environ.get("DLINE_HOME")
-    return Path(home).expanduser().absolute() if home else default("dline", appauthor=False)
+@functools.cache
+def _resolved(text: str) -> Path:
+    path = Path(text).expanduser()
+    return path if path.is_absolute() else working_directory() / path
+
+
+def _platform() -> "PlatformDirsABC":
+    import platformdirs
+
+    return platformdirs.PlatformDirs("dline", appauthor=False)

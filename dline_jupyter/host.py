@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
 from typing import Any, Literal, Protocol
 
 from dline_jupyter.messages import Outcome
@@ -44,6 +46,12 @@ class Activity:
 class Host(Protocol):
     """Called only from the thread that runs the turn. The user stops a turn by interrupting that thread."""
 
+    starting_folder: Path
+    """Where the kernel or the script started, resolved. Its ordinary files are free to read."""
+
+    namespace: dict[str, Any]
+    """The user's globals, in which code runs."""
+
     def approve(self, question: Question) -> Decision | None:
         """Ask the user. None means that nobody can be asked."""
 
@@ -54,7 +62,7 @@ class Host(Protocol):
         """Ask for a key with a hidden prompt. None means that nobody can be asked."""
 
     def run_python(self, code: str, on_output: Callable[[str], None]) -> Outcome:
-        """Run code in the user's namespace. KeyboardInterrupt passes through."""
+        """Run code in the user's namespace. An interrupt raises Interrupted."""
 
     def variables(self) -> Mapping[str, object]:
         """The user's own variables."""
@@ -64,3 +72,12 @@ class Host(Protocol):
 
     def notebook(self) -> Callable[[dict[str, Any]], dict[str, Any]] | None:
         """A function that sends the open notebook a request and returns its reply, if a page offers that."""
+
+
+def own_variables(namespace: Mapping[Any, object]) -> dict[str, object]:
+    """The variables of a namespace, without modules, private names, and keys that code could not name."""
+    return {
+        name: value
+        for name, value in dict(namespace).items()
+        if isinstance(name, str) and name[:1] != "_" and name.isprintable() and type(value) is not ModuleType
+    }

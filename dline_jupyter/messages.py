@@ -7,6 +7,8 @@ import msgspec
 from msgspec.structs import force_setattr
 
 Role = Literal["user", "assistant", "tool"]
+# How a call ended. One that was stopped may have run in part.
+CallStatus = Literal["finished", "denied", "stopped", "not run"]
 Stop = Literal["end", "calls", "length", "refusal"]
 
 

@@ -42,6 +42,11 @@ def _price(endpoint: Endpoint, usage: Usage, reported: float | None = None) -> f
     )
 
 
+def _cost(endpoint: Endpoint, usage: Usage | None, reported: float | None) -> float | None:
+    known = usage is not None or reported is not None or endpoint.vendor == LOCAL
+    return _price(endpoint, usage or Usage(), reported) if known else None
+
+
 @functools.lru_cache(maxsize=1)
 def rates(endpoint: Endpoint) -> Rates | None:
     """This model's prices per token, or None if it has none."""
@@ -72,6 +77,15 @@ class Model:
     @property
     def max_output(self) -> int:
         return self.provider.limits.max_output or DEFAULT_OUTPUT_TOKENS
+
+    @property
+    def has_no_price(self) -> bool:
+        """Whether it is already certain that a request could not be priced."""
+        return not self.provider.may_report_cost and rates(self.endpoint) is None
+
+    def can_price(self, completion: Completion) -> bool:
+        self.provider.may_report_cost = completion.cost_usd is not None
+        return _cost(self.endpoint, completion.usage, completion.cost_usd) is not None
 
     def send(
         self,
@@ -134,9 +148,8 @@ class Model:
         failed: bool = False,
     ) -> Charge:
         endpoint, seconds = self.endpoint, time.time() - began
-        known = usage is not None or reported is not None or endpoint.vendor == LOCAL
+        cost = _cost(endpoint, usage, reported)
         usage = usage or Usage()
-        cost = _price(endpoint, usage, reported) if known else None
         with self._lock:
             self.spend += Spend(usage, cost or 0.0, 1, cost is None)
         return Charge(

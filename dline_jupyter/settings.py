@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
@@ -69,7 +70,9 @@ class Dline(Configurable):
         ("auto", "rolling", "merge"), "auto", help="How a long history is summarised."
     ).tag(config=True)
     focus_chain = Bool(True, help="Whether the to-do list feeds each summary.").tag(config=True)
-    max_steps = Int(200, help="The most requests that one turn may make.").tag(config=True)
+    max_steps = Int(200, help="The most requests that one turn may make, its subagents' included.").tag(
+        config=True
+    )
     max_turn_cost = Float(0.0, help="The most that one turn may cost, in US dollars. 0: no limit.").tag(
         config=True
     )
@@ -86,6 +89,8 @@ class Dline(Configurable):
 
     def __init__(self, **kwargs: Any) -> None:
         self._chosen: set[str] = set()
+        self._unsaved: set[str] = set()  # chosen, and not saved since
+        self.times_set: Counter[str] = Counter()  # chosen, even to the same value, or changed by any means
         super().__init__(**kwargs)
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -115,17 +120,24 @@ class Dline(Configurable):
         checked = checked_layer(values)
         self._apply(checked)
         self._chosen.update(checked)
+        self._unsaved.update(checked)
+        self.times_set.update(checked.keys())
         return list(checked)
 
     @contextmanager
     def tentatively(self) -> Iterator[None]:
         """Undo the block's changes if it fails."""
-        before = {name: getattr(self, name) for name in NAMES}, set(self._chosen), self.rule
+        before = (
+            {name: getattr(self, name) for name in NAMES},
+            set(self._chosen),
+            set(self._unsaved),
+            self.rule,
+        )
         try:
             yield
         except SettingError:
             self._apply(before[0])
-            self._chosen, self.rule = before[1:]
+            self._chosen, self._unsaved, self.rule = before[1:]
             raise
 
     def refresh(self) -> None:
@@ -146,16 +158,24 @@ class Dline(Configurable):
     def unsaved(self) -> list[str]:
         """The settings chosen in this kernel that a new one would not get from the file."""
         saved = DEFAULTS | self.file.settings
-        return [name for name in NAMES if name in self._chosen and getattr(self, name) != saved[name]]
+        return [name for name in NAMES if name in self._unsaved and getattr(self, name) != saved[name]]
 
     def save(self, names: Iterable[str]) -> None:
-        """Write the current values of these settings to `config.toml`."""
+        """Write the current values of these settings to `config.toml`, and leave the rest as it is there."""
         from dline_jupyter import config
 
         wanted = set(names)
+        values = {name: getattr(self, name) for name in NAMES if name in wanted}
+        in_file = config.read().settings
         if wanted.intersection(RESERVE_SETTINGS):
-            wanted.update(("autocompact", *RESERVE_SETTINGS))  # each is valid only beside the others
-        config.write({name: getattr(self, name) for name in NAMES if name in wanted})
+            # On its own in the file, it would select the reserve rule.
+            rule = in_file.get("autocompact", self.autocompact)
+            values.setdefault("autocompact", self.autocompact if "autocompact" in self._unsaved else rule)
+            after = DEFAULTS | in_file | values
+            if after["min_reserve"] > after["max_reserve"]:
+                values |= {"min_reserve": self.min_reserve, "max_reserve": self.max_reserve}
+        config.write(values)
+        self._unsaved -= values.keys()
         self.file = config.read()
 
     def _apply(self, values: dict[str, Any]) -> None:
@@ -167,6 +187,7 @@ class Dline(Configurable):
             self.rule = values["autocompact"]
         changed = {name: value for name, value in values.items() if value != getattr(self, name)}
         if changed:
+            self.times_set.update(changed.keys())
             with self.hold_trait_notifications():
                 for name, value in changed.items():
                     super().__setattr__(name, value)
@@ -212,7 +233,7 @@ def _checked(name: str, value: object) -> object:
         value = ",".join(map(str, value))
     if not isinstance(value, str | int | float | None):
         raise SettingError(f"{name} takes a single value, not a {type(value).__name__}.")
-    text = "" if value is None else str(value).strip()
+    text = "" if value is None else str(value).encode(errors="replace").decode().strip()
     if isinstance(trait, Enum):
         return _choice(name, text.lower(), tuple(trait.values or ()))
     if isinstance(trait, Bool):

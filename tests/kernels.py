@@ -113,6 +113,7 @@ class Kernel:
             "get_ipython().config.pop('Dline', None)\n"
             "[os.environ.pop(n) for n in list(os.environ) if 'DLINE_' in n or 'API_KEY' in n]\n"
             f"os.environ.update({variables!r}); os.chdir({str(directory)!r})\n"
+            "get_ipython().starting_dir = os.getcwd()\n"
             "%reset -f\n"
             "%load_ext dline_jupyter"
         )

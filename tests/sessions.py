@@ -17,7 +17,8 @@ _runs = itertools.count()
 
 class User(ScriptHost):
     def __init__(self):
-        self._namespace = self.namespace = {}
+        super().__init__()
+        self.namespace = {}
         self.questions = []
         self.decision = Decision("allow")
         self.recent = Activity()

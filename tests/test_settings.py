@@ -177,3 +177,20 @@ def test_mistake_in_the_file_names_it_and_the_cure(file, content, message):
         fresh()
     assert str(file) in str(caught.value)
     assert "sk-0123456789" not in str(caught.value)
+
+
+@pytest.mark.parametrize("first", [{"effort": "high"}, {"min_reserve": 10, "max_reserve": 40}])
+def test_saving_writes_only_what_changed_since_the_last_save(first, home):
+    settings = Dline()
+    settings.refresh()
+    settings.save(settings.change(first))
+    (home / "config.toml").write_text('effort = "off"\nmax_reserve = 50\nautocompact = "80%"\n')
+    settings.refresh()
+    settings.change({"theme": "dark"})
+    settings.save(settings.unsaved())
+    assert config.read().settings == {
+        "effort": "off",
+        "max_reserve": 50,
+        "autocompact": "80%",
+        "theme": "dark",
+    }

@@ -5,9 +5,10 @@ import re
 import secrets
 from collections.abc import Mapping
 
-from dline_jupyter import folders, keys
+from dline_jupyter import folders
 from dline_jupyter.compaction.wording import enclosed
 from dline_jupyter.host import Activity
+from dline_jupyter.messages import well_formed
 from dline_jupyter.tools.cutting import clip
 from dline_jupyter.tools.descriptions import describe
 
@@ -30,7 +31,7 @@ def survey(variables: Mapping[str, object], prompt: str, *, samples: bool) -> di
     named = sorted(words(prompt) & variables.keys())
     names = dict.fromkeys([*named, *reversed(list(variables))])
     return {
-        name: keys.redact(describe(variables[name], samples=samples))
+        name: describe(name, variables[name], samples=samples)
         for name in itertools.islice(names, MAX_VARIABLES)
     }
 
@@ -64,12 +65,13 @@ def news(
         telling |= dict.fromkeys(gone, "")
     if lines:
         lines.insert(0, "Variables, new or changed by you or the user:" if known else "Variables:")
-    if room == NEWS_CHARACTERS and told.get(DIRECTORY) != (directory := str(folders.working_directory())):
+    directory = well_formed(str(folders.working_directory()))
+    if room == NEWS_CHARACTERS and told.get(DIRECTORY) != directory:
         lines.append(f"Working directory: {directory}")
         telling[DIRECTORY] = directory
     if full and activity.cells:
-        lines += "Cells run since the last prompt:", clip(keys.redact("\n# ---\n".join(activity.cells)), room)
-    error = clip(keys.redact(activity.error), ERROR_CHARACTERS)
+        lines += "Cells run since the last prompt:", clip("\n# ---\n".join(activity.cells), room)
+    error = clip(activity.error, ERROR_CHARACTERS)
     if error and (activity.cells or told.get(ERROR) != error):
         lines.append(f"The last cell failed: {error}")
         telling[ERROR] = error

@@ -31,10 +31,10 @@ class Conversation:
         self.append(Note(message, tokens.of_message(message), delivers))
 
     def close_calls(self) -> None:
-        """Give a result to each call that an interrupt or a crash left without one."""
+        """Give a result to each call that a crash left without one."""
         for id in list(self.context.unanswered):
             message = Message("tool", UNFINISHED, call_id=id, is_error=True)
-            self.append(Result(message, tokens.of_message(message, tokens.rough)))
+            self.append(Result(message, tokens.of_message(message, tokens.rough), status="stopped"))
 
     def original(self, id: int) -> Outcome:
         """The result with this id, before it was shaped for the model."""

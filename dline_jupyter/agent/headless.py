@@ -3,19 +3,20 @@
 import getpass
 import sys
 from collections.abc import Callable, Mapping
-from types import ModuleType
 from typing import Any
 
-from dline_jupyter.host import Activity, Decision, Question
+from dline_jupyter import folders
+from dline_jupyter.host import Activity, Decision, Question, own_variables
 from dline_jupyter.messages import Outcome
-from dline_jupyter.tools.python import execute
+from dline_jupyter.tools.evaluation import execute
 
 
 class ScriptHost:
     """Works on the variables of the script that is running, as a notebook's host works on the kernel's."""
 
     def __init__(self) -> None:
-        self._namespace = vars(sys.modules["__main__"])
+        self.starting_folder = folders.working_directory()
+        self.namespace = vars(sys.modules["__main__"])
 
     def approve(self, question: Question) -> Decision | None:
         return None
@@ -27,11 +28,10 @@ class ScriptHost:
         return getpass.getpass(prompt) if sys.stdin and sys.stdin.isatty() else None
 
     def run_python(self, code: str, on_output: Callable[[str], None]) -> Outcome:
-        return execute(code, self._namespace, on_output)
+        return execute(code, self.namespace, on_output)
 
     def variables(self) -> Mapping[str, object]:
-        items = list(self._namespace.items())
-        return {name: value for name, value in items if name[:1] != "_" and type(value) is not ModuleType}
+        return own_variables(self.namespace)
 
     def activity(self) -> Activity:
         return Activity()

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
 from dline_jupyter.agent.conversation import Conversation
+from dline_jupyter.agent.limits import TurnLimits
 from dline_jupyter.agent.permissions import Permissions
 from dline_jupyter.archive import calibrations
 from dline_jupyter.archive.entries import ROOT, Setup, Summary
@@ -76,6 +77,7 @@ class Job:
     system: str
     tools: Mapping[str, Tool]
     permissions: Permissions
+    limits: TurnLimits
     inbox: Inbox
     cancel: Cancel
     emit: Listener
@@ -83,6 +85,7 @@ class Job:
     variables: Callable[[], list[str]]  # described, for the brief
     purpose: Purpose = "turn"
     prompt: int = ROOT  # the entry that is being answered
+    assigned: dict[str, object] = field(default_factory=dict)
 
     def get_ready(self) -> None:
         """Make the conversation one that this model can be sent."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from dline_jupyter.agent import headroom
 from dline_jupyter.agent.job import Job
+from dline_jupyter.agent.limits import Repeats
 from dline_jupyter.agent.prompts import CONTINUE
 from dline_jupyter.agent.round import Round, shaped
 from dline_jupyter.archive.entries import Reply
@@ -39,19 +40,24 @@ class Loop:
         self._job, self._before_step, self._on_answer = job, before_step, on_answer
         self._draft: Draft | None = None
         self._round: Round | None = None
+        self._repeats = Repeats()
 
     def run(self, after: Round | None = None) -> str:
         """Answer the conversation as it stands, which may be `after` a round that a replay ran."""
         job, answer, continuations = self._job, "", 0
         self._round = after
-        for _ in range(job.settings.max_steps):
+        while True:
             self._make_room()
             completion = self._ask()
             message = completion.message
-            answer = "" if message.calls else answer + message.text
             if message.calls:
                 self._round = Round(job, message.calls)
+            job.limits.check_priced(completion)
+            answer = "" if message.calls else answer + message.text
+            if self._round:
                 self._round.run(self._round.save)
+                if nudge := self._repeats.nudge(self._round.digests):
+                    job.conversation.note(nudge)
             elif completion.stop == "refusal":
                 raise ProviderError("The model declined to go on. Rephrase it, or switch with /model.")
             elif completion.stop != "length":
@@ -66,15 +72,12 @@ class Loop:
                 )
             if continuations:
                 job.conversation.note(CONTINUE)
-        raise LimitReached(
-            f"The turn stopped after {job.settings.max_steps} steps, and its work is kept. "
-            "Ask it to continue, or raise the limit with /config max_steps=N."
-        )
 
     def salvage(self, *, stopped: bool) -> None:
         """After a failure, keep what was done, and leave a conversation that the next prompt can follow."""
         conversation = self._job.conversation
         if self._round:
+            self._round.close_unfinished()
             self._round.save()
         conversation.close_calls()
         if stopped and self._draft and self._draft.text.strip():
@@ -85,7 +88,7 @@ class Loop:
         """Fit the next request, with any results that had to wait for room."""
         job, exhausted = self._job, bool(self._round and self._round.exhausted)
         self._round = None
-        self._check_cost()
+        job.limits.take_step()
         self._before_step()
         if exhausted:
             job.emit(Notice("The context is full. Work will continue once there is room."))
@@ -99,14 +102,6 @@ class Loop:
                 )
                 job.conversation.note(f"{label}\n{enclosed('tool-result', message.text)}", message.images, id)
                 allowance.take(job.conversation.context.items[-1].tokens)
-
-    def _check_cost(self) -> None:
-        limit, cost = self._job.settings.max_turn_cost, self._job.model.spend.total_cost_usd
-        if limit and cost >= limit:
-            raise LimitReached(
-                f"The turn stopped at an estimated ${cost:.4f}, and its work is kept. "
-                "Ask it to continue, or raise the limit with /config max_turn_cost=DOLLARS."
-            )
 
     def _ask(self) -> Completion:
         job = self._job

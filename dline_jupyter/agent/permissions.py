@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from dline_jupyter import keys
 from dline_jupyter.errors import ApprovalUnavailable
 from dline_jupyter.host import Decision, Question
-from dline_jupyter.messages import Outcome, well_formed
+from dline_jupyter.masking import mask
+from dline_jupyter.messages import Outcome
 from dline_jupyter.settings import Dline
 from dline_jupyter.tools.base import Access
 
@@ -24,11 +24,27 @@ class Refusal(Outcome, frozen=True):
     reason: str = ""  # in the user's own words
 
 
+class Grants:
+    """What the user allowed for this kernel. Setting the permission mode, even to what it was, ends it."""
+
+    def __init__(self, settings: Dline) -> None:
+        self._settings = settings
+        self._given: set[tuple[str, Access]] = set()
+        self._as_of = 0
+
+    @property
+    def current(self) -> set[tuple[str, Access]]:
+        """By tool and access, since edits to the project don't imply writing anywhere else."""
+        if self._as_of != (times := self._settings.times_set["permission_mode"]):
+            self._as_of = times
+            self._given.clear()
+        return self._given
+
+
 @dataclass(frozen=True)
 class Permissions:
     settings: Dline
-    # What the user allowed for this kernel. Edits to the project don't imply writing anywhere else.
-    grants: set[tuple[str, Access]]
+    grants: Grants
     ask: Callable[[Question], Decision | None]
 
     def refusal(self, question: Question, access: Access, *, insist: bool = False) -> Refusal | None:
@@ -37,7 +53,7 @@ class Permissions:
         if mode == "read-only" and access in ("edit", "run"):
             text = "Refused: the permission mode is read-only, so nothing may run or change. Tell the user."
             return Refusal(text, is_error=True)
-        if grant in self.grants or (access in UNASKED[mode] and not insist):
+        if grant in self.grants.current or (access in UNASKED[mode] and not insist):
             return None
         decision = self.ask(question)
         if decision is None:
@@ -46,10 +62,10 @@ class Permissions:
                 "To let calls run unattended, set DLINE_PERMISSION_MODE=auto."
             )
         if decision.verdict == "allow-for-kernel":
-            self.grants.add(grant)
+            self.grants.current.add(grant)
         if decision.verdict != "deny":
             return None
-        reason = keys.redact(well_formed(decision.reason))
+        reason = mask(decision.reason)
         return Refusal(
             "The user denied this call." + (reason and f" Their reason: {reason}"), True, reason=reason
         )

@@ -19,7 +19,7 @@ from dline_jupyter.archive.entries import (
     Trim,
     recall_id,
 )
-from dline_jupyter.messages import Call, Outcome
+from dline_jupyter.messages import Call, CallStatus, Outcome
 from dline_jupyter.tools.shaping import whole
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class Shown:
     tool: str = ""
     turn: int = 0
     call: Call | None = None  # the one that a result answers
-    ran: bool = True  # false for a call that was denied or cut short
+    status: CallStatus = "finished"
 
 
 def argument(call: Call, name: str) -> str:
@@ -127,7 +127,7 @@ def shown(path: Iterable[Node], originals: Mapping[int, Outcome]) -> Iterator[Sh
                 yield Shown(id, "answer", message.text, message.thinking, message.calls, turn=turn)
             case Result():
                 outcome, call = original(entry, originals.get(node.id)), calls.get(entry.message.call_id)
-                item = Shown(id, "result", whole(outcome), outcome=outcome, turn=turn, ran=bool(entry.digest))
+                item = Shown(id, "result", whole(outcome), outcome=outcome, turn=turn, status=entry.status)
                 yield replace(item, call=call, tool=call.name) if call else item
             case Summary() | Recap():
                 yield Shown(id, "summary", entry.text or NATIVE_SUMMARY, turn=turn)

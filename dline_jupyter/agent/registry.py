@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from dline_jupyter import keys
 from dline_jupyter.events import Event
+from dline_jupyter.masking import mask
 from dline_jupyter.tools.base import Tool
 
 TOOLS: dict[str, Tool] = {}
@@ -27,5 +27,5 @@ def notify(event: Event) -> list[str]:
                 hook(event)
             except Exception as error:
                 name = getattr(hook, "__name__", "hook")
-                warnings.append(keys.redact(f"The hook {name} failed: {type(error).__name__}: {error}"))
+                warnings.append(mask(f"The hook {name} failed: {type(error).__name__}: {error}"))
     return warnings

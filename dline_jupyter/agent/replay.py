@@ -107,7 +107,7 @@ class Replay:
             stands = now == change.after or self._is_later_work(Path(change.path), id)
             if not stands and now != change.before:
                 return CHANGED_BY_HAND, None
-        elif not result.digest or call.name in FILE_CHANGES:
+        elif result.status != "finished" or call.name in FILE_CHANGES:
             stands = True  # it did nothing then, so it must do nothing now
         elif call.name == "read":
             stands = self._is_later_work(Path(record.argument(call, "path")), id)

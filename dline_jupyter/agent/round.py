@@ -12,14 +12,14 @@ from msgspec.structs import replace
 from dline_jupyter import folders, keys
 from dline_jupyter.agent.job import Job, JobScope
 from dline_jupyter.agent.permissions import Refusal
-from dline_jupyter.agent.prompts import HELD, UNFINISHED
+from dline_jupyter.agent.prompts import HELD, NOT_RUN, STOPPED, UNFINISHED
 from dline_jupyter.archive.entries import Result
 from dline_jupyter.context import tokens
 from dline_jupyter.errors import ApprovalUnavailable, ArchiveError, Stopped
 from dline_jupyter.events import CallFinished, CallOutput, CallStarted, TodoChanged
 from dline_jupyter.host import Question
-from dline_jupyter.messages import Call, Message, Outcome
-from dline_jupyter.tools.base import Action, ToolError
+from dline_jupyter.messages import Call, CallStatus, Message, Outcome, well_formed
+from dline_jupyter.tools.base import Action, Interrupted, ToolError
 from dline_jupyter.tools.shaping import kept, shape, whole
 
 PARALLEL_CALLS = 16
@@ -73,7 +73,8 @@ class Round:
     ) -> None:
         self.finished: dict[str, Finished] = {}
         self._job, self._calls, self._stand_in = job, calls, stand_in
-        self._started: list[Call] = []
+        self._announced: set[str] = set()
+        self._began: set[str] = set()
         budget = job.budget()
         self._floor = budget.floor if budget else 0
         self._allowance = job.allowance(len(calls))
@@ -83,20 +84,22 @@ class Round:
         held = any(finished.result.held for finished in self.finished.values())
         return held or not self._allowance.leaves(self._floor)
 
+    @property
+    def digests(self) -> list[tuple[Call, str]]:
+        return [(call, self.finished[call.id].result.digest) for call in self._calls]
+
     def run(self, after_each_batch: Callable[[], None] = lambda: None) -> None:
         try:
             for batch in self._batches():
                 # Every question is asked before any call of the batch starts.
                 approved = [(call, action) for call in batch if (action := self._approve(call))]
                 if len(approved) == 1:
-                    self._finish(approved[0][0], _attempt(approved[0][1]))
+                    self._alone(*approved[0])
                 elif approved:
                     self._side_by_side(approved)
                 after_each_batch()
         except BaseException:
-            for call in self._started:
-                if call.id not in self.finished:
-                    self._job.emit(CallFinished(call, Outcome(UNFINISHED, is_error=True)))
+            self.close_unfinished()
             raise
 
     def save(self) -> None:
@@ -116,10 +119,12 @@ class Round:
         return JobScope(
             job.host,
             folders.working_directory(),
+            job.host.starting_folder,
             job.outputs,
             job.cancel,
             lambda text: job.emit(CallOutput(call.id, text)),
             self._allowance.share,
+            job.assigned,
             job,
         )
 
@@ -136,14 +141,15 @@ class Round:
         """The call's action, or None if it was settled without running."""
         job = self._job
         job.cancel.check()
-        self._started.append(call)
+        self._announced.add(call.id)
         stand_in = self._stand_in(call) if self._stand_in else None
         action = self._prepare(call)
         if isinstance(action, Outcome):
             job.emit(CallStarted(call, call.name, keys.redact(call.arguments), "json"))
             self._finish(call, *stand_in or (action, None))
             return None
-        title, detail = keys.redact(action.title), keys.redact(action.detail)
+        # Only keys are hidden here: a mask over part of the model's own code could hide what it does.
+        title, detail = (well_formed(keys.redact(text)) for text in (action.title, action.detail))
         job.emit(CallStarted(call, title, detail, action.language))
         if stand_in:
             self._finish(call, *stand_in)
@@ -151,7 +157,7 @@ class Round:
         insist = bool(self._stand_in) and job.tools[call.name].replay == "ask"
         question = Question(call.id, call.name, title, detail, action.language)
         if refusal := job.permissions.refusal(question, action.access, insist=insist):
-            self._finish(call, refusal)
+            self._finish(call, refusal, status="denied")
             return None
         return action
 
@@ -166,15 +172,41 @@ class Round:
         except Exception as error:
             return _failure(error)
 
+    def _alone(self, call: Call, action: Action) -> None:
+        outcome, status = self._attempt(call, action)
+        self._finish(call, outcome, status=status)
+        if status == "stopped":
+            raise KeyboardInterrupt
+
     def _side_by_side(self, approved: list[tuple[Call, Action]]) -> None:
         self._job.inbox.side_by_side(
-            [functools.partial(_attempt, action) for _, action in approved],
-            lambda index, outcome: self._finish(approved[index][0], outcome),
+            [functools.partial(self._attempt, call, action) for call, action in approved],
+            lambda index, ended: self._finish(approved[index][0], ended[0], status=ended[1]),
             PARALLEL_CALLS,
             self._job.cancel,
         )
 
-    def _finish(self, call: Call, outcome: Outcome, was: Result | None = None) -> None:
+    def _attempt(self, call: Call, action: Action) -> tuple[Outcome, CallStatus]:
+        self._began.add(call.id)
+        try:
+            return action.run(), "finished"
+        except Interrupted as interrupt:
+            return replace(interrupt.outcome, status=STOPPED, is_error=True), "stopped"
+        except (Stopped, ApprovalUnavailable, ArchiveError):
+            raise
+        except Exception as error:
+            return _failure(error), "finished"
+
+    def close_unfinished(self) -> None:
+        for call in self._calls:
+            if call.id not in self.finished:
+                began = call.id in self._began
+                outcome = Outcome(status=UNFINISHED if began else NOT_RUN, is_error=True)
+                self._finish(call, outcome, status="stopped" if began else "not run")
+
+    def _finish(
+        self, call: Call, outcome: Outcome, was: Result | None = None, status: CallStatus = "finished"
+    ) -> None:
         job, allowance = self._job, self._allowance
         outcome = kept(outcome)
         message = shaped(job, call, outcome, allowance.share())
@@ -186,28 +218,22 @@ class Round:
             message = replace(message, text=HELD, images=())
             size = tokens.of_message(message)
         allowance.take(size)
-        result = replace(was or _result(message, outcome), message=message, tokens=size, held=held)
+        result = replace(was or _result(message, outcome, status), message=message, tokens=size, held=held)
         self.finished[call.id] = Finished(result, outcome)
-        job.emit(CallFinished(call, outcome, denied=not result.digest))
+        if call.id in self._announced:
+            job.emit(CallFinished(call, outcome, result.status))
         if outcome.todo is not None:
             job.emit(TodoChanged(outcome.todo))
 
 
-def _result(message: Message, outcome: Outcome) -> Result:
-    if isinstance(outcome, Refusal):
-        return Result(message, 0, reason=outcome.reason)
+def _result(message: Message, outcome: Outcome, status: CallStatus) -> Result:
+    if status != "finished":
+        return Result(
+            message, 0, reason=outcome.reason if isinstance(outcome, Refusal) else "", status=status
+        )
     change = outcome.change and replace(outcome.change, diff="")
     evidence = outcome.evidence if isinstance(outcome, Report) else ()
-    return Result(message, 0, digest(outcome), change, outcome.todo, evidence)
-
-
-def _attempt(action: Action) -> Outcome:
-    try:
-        return action.run()
-    except (Stopped, ApprovalUnavailable, ArchiveError):
-        raise
-    except Exception as error:
-        return _failure(error)
+    return Result(message, 0, digest(outcome), change, outcome.todo, evidence, status=status)
 
 
 def _failure(error: Exception) -> Outcome:

@@ -4,11 +4,12 @@ import os
 import threading
 from typing import TYPE_CHECKING
 
-from dline_jupyter import folders, keys
+from dline_jupyter import folders, forks, keys
 from dline_jupyter.agent import awareness, recall, registry, subagent
 from dline_jupyter.agent.conversation import Conversation
 from dline_jupyter.agent.job import Job, policy_of
-from dline_jupyter.agent.permissions import Permissions
+from dline_jupyter.agent.limits import TurnLimits
+from dline_jupyter.agent.permissions import Grants, Permissions
 from dline_jupyter.agent.prompts import SHORT_SYSTEM, SYSTEM
 from dline_jupyter.archive.database import Database
 from dline_jupyter.cancel import Cancel
@@ -21,7 +22,7 @@ from dline_jupyter.providers.base import Endpoint
 from dline_jupyter.settings import Dline
 from dline_jupyter.threads import Inbox
 from dline_jupyter.tools import kit
-from dline_jupyter.tools.base import Access, Tool
+from dline_jupyter.tools.base import Tool
 
 if TYPE_CHECKING:
     from dline_jupyter.tools.mcp import Servers
@@ -37,18 +38,19 @@ class Runtime:
     def __init__(self, settings: Dline, host: Host) -> None:
         self.settings, self.host = settings, host
         self.database = Database(folders.data_folder())
-        self._grants: set[tuple[str, Access]] = set()
+        self.grants = Grants(settings)
         self._provider: connection.Provider | None = None
         self._connected_as: object = None
         self._servers: Servers | None = None
         self._server_tools: list[Tool] = []
         self._lock = threading.RLock()
+        forks.renew(self)
 
     def refresh(self) -> None:
         """Follow the config file and the environment."""
-        self.settings.refresh()
         with self._lock:
-            if self.database.path.parent != folders.data_folder():
+            self.settings.refresh()
+            if self.database.path.parent != folders.data_folder() or self.database.was_moved():
                 self.database.close()
                 self.database = Database(folders.data_folder())
 
@@ -79,16 +81,18 @@ class Runtime:
             self._start_servers(emit)
         inbox, cancel = Inbox(), Cancel()
         system, tools = self.equipment(provider.limits.window)
+        model = Model(provider, self.database, conversation.id)
         return Job(
             conversation,
-            Model(provider, self.database, conversation.id),
+            model,
             self.settings,
             self.host,
             system,
             tools,
             Permissions(
-                self.settings, self._grants, lambda q: inbox.call(lambda: self.host.approve(q), cancel)
+                self.settings, self.grants, lambda q: inbox.call(lambda: self.host.approve(q), cancel)
             ),
+            TurnLimits(self.settings, model),
             inbox,
             cancel,
             emit,
@@ -101,6 +105,12 @@ class Runtime:
             self._servers.close()
         self._disconnect()
         self.database.close()
+
+    def after_fork(self) -> None:
+        """Connect anew: on a socket that is shared with other processes, any of them may get the reply."""
+        self._lock = threading.RLock()
+        self._provider = None
+        self._servers = None
 
     def _connection_settings(self) -> object:
         named = self.settings.file.providers

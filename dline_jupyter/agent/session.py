@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from dline_jupyter import folders
-from dline_jupyter.agent import branches, headroom, notebooks, readings, registry, replay
+from dline_jupyter.agent import branches, headroom, notebooks, readings, registry, replay, unanswered
 from dline_jupyter.agent.conversation import Conversation
 from dline_jupyter.agent.job import Job, policy_of
 from dline_jupyter.agent.placement import CellRuns, set_aside
@@ -20,7 +20,7 @@ from dline_jupyter.archive.ledger import Ledger
 from dline_jupyter.archive.tree import Tree
 from dline_jupyter.context.budget import Policy
 from dline_jupyter.context.reading import Reading, Sample, Weight
-from dline_jupyter.errors import DlineError, SettingError, Stopped
+from dline_jupyter.errors import ArchiveError, DlineError, ProviderError, SettingError, Stopped
 from dline_jupyter.events import Event, Events, Notice
 from dline_jupyter.host import Cell, Host
 from dline_jupyter.providers.base import Endpoint
@@ -38,6 +38,7 @@ class Session:
         self._bound: tuple[str, ...] = ()
         self._chosen = False  # this kernel has worked on the conversation, and not just looked at it
         self._failed = False  # the last work may have left a step half applied
+        self._unreadable: ArchiveError | None = None
         self._busy = threading.Lock()
 
     @property
@@ -55,12 +56,9 @@ class Session:
             return
         if self.conversation.tree.database is not self.database:
             self._open("")
-            self._cell, self._chosen = None, False
+            self._cell, self._chosen, self._bound = None, False, ()
         if cell and not self._chosen:
-            id = notebooks.of_cell(self.database, cell)
-            id = id or ("" if self._cell else notebooks.of_notebook(self.database, cell.notebook))
-            if id and id != self.conversation.id:
-                self._open(id)
+            self._find_conversation(cell)
         renamed = cell and self._cell and cell.notebook != self._cell.notebook
         self._cell = cell or self._cell
         if renamed and self.conversation.path:
@@ -69,8 +67,20 @@ class Session:
     def ask(self, prompt: str, cell: Cell | None = None) -> Answer:
         """Run a turn. Without a cell it follows the last turn, and is never replayed."""
         prompt = checked_prompt(prompt)
-        with self._working() as job:
-            return Turn(job, self._runs, prompt, cell).run()
+        job = None
+        try:
+            with self._working() as job:
+                return Turn(job, self._runs, prompt, cell).run()
+        except ProviderError:
+            if job is None:
+                self._bind()
+                unanswered.keep_unsent(self.conversation, prompt, cell)
+            raise
+
+    def check_readable(self) -> None:
+        """Raise if this notebook has a conversation that could not be opened, and an empty one stands in."""
+        if self._unreadable:
+            raise self._unreadable
 
     def compact(self, focus: str = "", cell: Cell | None = None) -> None:
         def write(job: Job, cue: Cue | None) -> None:
@@ -78,6 +88,7 @@ class Session:
                 self._emit(Notice("There is nothing new to compact."))
 
         focus, head = focus and checked_prompt(focus), self.conversation.head
+        self.check_readable()
         if not self.conversation.prompts:
             self._emit(Notice("There is nothing to compact yet."))
             return
@@ -121,7 +132,11 @@ class Session:
         previous = self.conversation
         # After a restart, this cell opens the conversation that it began before, so later cells can replay.
         began = cell and self._runs.is_first_run(cell) and notebooks.of_cell(self.database, cell, began=True)
-        self._open(began or "")
+        try:
+            self._open(began or "")
+        except ArchiveError:
+            began = ""
+            self._open("")
         if began:
             self.conversation.move(ROOT, replaying=True)
         self._bind(began=cell is not None)
@@ -132,8 +147,9 @@ class Session:
     def delete(self, id: str) -> str:
         self._check_idle()
         id = branches.resolve(self.conversation.tree, id)
-        directory.delete(self.database, id)
+        # These go first: on a full disk, the archive can use the room.
         shutil.rmtree(folders.outputs_folder(id), ignore_errors=True)
+        directory.delete(self.database, id)
         if id == self.conversation.id:
             self._open("")
             self._bind()
@@ -195,14 +211,28 @@ class Session:
         for warning in registry.notify(event):
             self.events.emit(Notice(warning, "warning"))
 
+    def _find_conversation(self, cell: Cell) -> None:
+        """A damaged one fails only what needs it, so that the commands which cure that still run."""
+        try:
+            id = notebooks.of_cell(self.database, cell)
+            if not id and (self._unreadable or not self._cell):
+                id = notebooks.of_notebook(self.database, cell.notebook)
+            if id and id != self.conversation.id:
+                self._open(id)
+            self._unreadable = None
+        except ArchiveError as error:
+            self._unreadable = error
+
     def _open(self, id: str) -> None:
         self.conversation = Conversation(Tree(self.database, id))
         self._runs.inherit(self.conversation)
+        self._unreadable = None
 
     def _go_to(self, head: int) -> None:
         self._check_idle()
         self.conversation.move(head)
         self._runs.inherit(None)
+        self._unreadable = None
         self._chosen = True
 
     def _bind(self, *, began: bool = False) -> None:
@@ -220,6 +250,7 @@ class Session:
     @contextmanager
     def _working(self) -> Iterator[Job]:
         self._check_idle()
+        self.check_readable()
         with self._busy:
             try:
                 if self._failed:

@@ -72,7 +72,7 @@ class Subagent:
         match event:
             case CallStarted():
                 self._scope.on_output(f"{event.title}\n")
-            case CallFinished() if event.call.name != "recall" and not event.denied:
+            case CallFinished() if event.call.name != "recall" and event.status == "finished":
                 self._evidence.append((event.call, digest(event.outcome)))
             case CompactionStarted():
                 self._scope.on_output("compacting its context\n")

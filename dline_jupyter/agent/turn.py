@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass
 
-from dline_jupyter import folders, keys
-from dline_jupyter.agent import awareness, record
+from dline_jupyter import folders
+from dline_jupyter.agent import awareness, record, unanswered
 from dline_jupyter.agent.job import Job
 from dline_jupyter.agent.loop import Loop, metered
 from dline_jupyter.agent.placement import CellRuns, Placement, set_aside
@@ -15,10 +15,12 @@ from dline_jupyter.context import tokens
 from dline_jupyter.errors import DlineError, LimitReached, SettingError, Stopped
 from dline_jupyter.events import Notice, TurnFinished, TurnStarted
 from dline_jupyter.host import Cell
-from dline_jupyter.messages import Message, Usage, well_formed
-from dline_jupyter.tools.descriptions import attachments
+from dline_jupyter.masking import MASK, mask
+from dline_jupyter.messages import Message, Usage
+from dline_jupyter.tools.mentions import attachments
 
 MAX_PROMPT_CHARACTERS = 10_000_000
+MASKED = f"The model sees {MASK} for a secret in this prompt. To use one, name a variable that holds it."
 TOO_LONG = "Put the text in a variable or a file, and name that in the prompt."
 
 
@@ -42,7 +44,7 @@ def checked_prompt(prompt: str) -> str:
         raise LimitReached(
             f"The prompt is past the limit of {MAX_PROMPT_CHARACTERS:,} characters. {TOO_LONG}"
         )
-    return keys.redact(well_formed(prompt))
+    return mask(prompt)
 
 
 class Turn:
@@ -53,18 +55,21 @@ class Turn:
         if cell or job.settings.kernel_context != "off":
             samples = job.settings.kernel_context == "full"
             self._described = awareness.survey(self._variables, prompt, samples=samples)
-        self._attached = keys.redact(attachments(prompt, self._variables, folders.working_directory()))
+        self._attached = attachments(prompt, self._variables, folders.working_directory())
         self._replayed = False
         self._loop = Loop(job, on_answer=self._end)
 
     def run(self) -> Answer:
         job, conversation, began = self._job, self._job.conversation, time.monotonic()
+        unanswered.make_way(conversation, self._prompt, self._cell)
         head, text, error = conversation.head, "", "Stopped."
         asked = (self._prompt, self._attached, job.model.endpoint.origin)
         placement = self._cells.place(conversation, self._cell, asked, self._described)
         conversation.visit(placement.recorded[0].parent if placement.recorded else placement.base)
         number = len(conversation.prompts) + 1
         job.emit(TurnStarted(self._prompt, job.model.endpoint.model, number, bool(placement.recorded)))
+        if MASK in self._prompt:
+            job.emit(Notice(MASKED))
         newest = next(reversed(conversation.tree.nodes), 0)
         try:
             text = self._replay(placement) if placement.recorded else self._ask(placement)
@@ -75,7 +80,7 @@ class Turn:
             self._loop.salvage(stopped=isinstance(failure, KeyboardInterrupt | Stopped))
             added = (node.entry for node in conversation.path if node.id > newest)
             if not any(isinstance(entry, Reply | Summary) for entry in added):
-                conversation.return_to(head)  # it got nothing from the model
+                self._leave_unanswered(head, placement, failure)
             raise
         finally:
             if placement.base != head and (
@@ -86,6 +91,15 @@ class Turn:
             spend = job.model.spend
             job.emit(TurnFinished(text, spend, time.monotonic() - began, self._replayed, error))
         return Answer(text, spend.usage, spend.total_cost_usd, conversation.id)
+
+    def _leave_unanswered(self, head: int, placement: Placement, failure: BaseException) -> None:
+        conversation = self._job.conversation
+        prompt = None if placement.recorded else conversation.prompts.get(self._job.prompt)
+        if not (prompt and unanswered.is_worth_keeping(failure)):
+            conversation.return_to(head)
+        elif placement.base != head:
+            conversation.return_to(head)
+            unanswered.keep(conversation, prompt, self._cell)
 
     def _ask(self, placement: Placement) -> str:
         job, conversation = self._job, self._job.conversation
@@ -122,7 +136,11 @@ class Turn:
         )
         if level == "off":
             lines, told = [], {}
-        news = awareness.block([awareness.RESTARTED] * restarted + lines)
+        if restarted:
+            lines.insert(0, awareness.RESTARTED)
+        if unanswered.last(conversation):
+            lines.append(unanswered.REMARK)
+        news = awareness.block(lines)
         message = Message("user", "\n\n".join(filter(None, (news, self._attached, self._prompt))))
         size = tokens.of_message(message, tokens.count if conversation.prompts else tokens.rough)
         meter = conversation.context.meter

@@ -76,5 +76,4 @@ def bind(tree: Tree, notebook: str, cell: str, *, began: bool = False) -> None:
 
 
 def delete(database: Database, conversation: str) -> None:
-    with database.transaction() as connection:
-        connection.execute("DELETE FROM conversations WHERE id = ?", (conversation,))
+    database.erase("DELETE FROM conversations WHERE id = ?", (conversation,))

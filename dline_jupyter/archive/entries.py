@@ -3,9 +3,14 @@
 `tokens` is always a tiktoken count, made once when the entry is. Ids are those of other entries.
 """
 
-from dline_jupyter.messages import Call, Change, Definition, Message, Record, Task, Usage
+from typing import Any
+
+from msgspec.structs import force_setattr
+
+from dline_jupyter.messages import Call, CallStatus, Change, Definition, Message, Record, Task, Usage
 
 ROOT = 0
+_UNSTATED: Any = None
 
 
 class Calibration(Record, frozen=True):
@@ -60,6 +65,12 @@ class Result(Said, frozen=True):
     evidence: tuple[tuple[Call, str], ...] = ()  # a subagent's calls, each with its digest
     reason: str = ""  # the user's, for denying the call
     held: bool = False  # the message only says that the result will follow
+    status: CallStatus = _UNSTATED
+
+    def __post_init__(self) -> None:
+        if self.status is _UNSTATED:  # the first release stored none
+            stopped = self.message.text.startswith("This call was interrupted")
+            force_setattr(self, "status", "finished" if self.digest else "stopped" if stopped else "denied")
 
 
 class Note(Said, frozen=True):

@@ -10,6 +10,7 @@ import msgspec
 
 from dline_jupyter.archive.database import Database
 from dline_jupyter.archive.entries import ROOT, Entry, Node, Prompt
+from dline_jupyter.errors import ArchiveError
 from dline_jupyter.messages import Outcome
 
 TITLE_CHARACTERS = 80
@@ -125,7 +126,7 @@ class Tree:
         head, reached = map(int, heads[0]) if heads else (ROOT, ROOT)
         linked = all(node.parent < node.id for node in nodes.values())
         if not linked or {head, reached, *(node.parent for node in nodes.values())} - nodes.keys() - {ROOT}:
-            raise self.database.damaged("an entry is missing")
+            raise self._damaged("an entry is missing")
         self.nodes, self.reached = nodes, reached
         return head
 
@@ -134,4 +135,10 @@ class Tree:
         try:
             yield
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise self.database.damaged(error) from None
+            raise self._damaged(error) from None
+
+    def _damaged(self, cause: object) -> ArchiveError:
+        return ArchiveError(
+            f"Conversation {self.id} can't be read ({cause}), and is left as it is. "
+            f"/clear starts a new one, and /delete {self.id} removes this one."
+        )

@@ -88,6 +88,8 @@ def delete(extension: Extension, arguments: Arguments) -> View:
     session = extension.session
     id = branches.resolve(session.conversation.tree, arguments.text)
     title = next((f" ({row.title})" for row in session.listings() if row.reference == id), "")
+    if not arguments.text:
+        session.check_readable()
     if not (title or arguments.text or session.conversation.path):
         raise SettingError("This conversation is empty. To delete another, give its id; /resume lists them.")
     if not _confirmed(extension, arguments, f"Delete conversation {id}{title} and its branches for good?"):

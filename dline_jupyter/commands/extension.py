@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from dline_jupyter import folders
 from dline_jupyter.commands import magics, table
 from dline_jupyter.errors import DlineError, Stopped
 from dline_jupyter.kernel.cells import Cells
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 class Extension:
     def __init__(self, shell: Any) -> None:
         self.shell = shell
+        folders.home()
         self.settings = Dline(parent=shell)
         with ExitStack() as stack:
             self._cells = Cells(shell)
@@ -58,7 +60,7 @@ class Extension:
 
     def run(self, text: str) -> "View | None":
         """Run a command or a prompt."""
-        found = table.find(text)
+        found = table.find(text := text.encode(errors="replace").decode())
         if not found:
             with self._attending(), self.watching():
                 self.session.ask(text, self.host.cell())
@@ -72,6 +74,8 @@ class Extension:
         module, function = command.handler.split(".")
         handler = getattr(importlib.import_module(f"{__package__}.{module}"), function)
         with self._attending(), self.host.sparing_widgets():
+            if command.needs_conversation:
+                self.session.check_readable()
             view: View | None = handler(self, given)
         return view
 
@@ -99,8 +103,10 @@ class Extension:
 
     @contextmanager
     def _attending(self) -> Iterator[None]:
+        from dline_jupyter.tools import diverting
+
         self._cells.claim()
-        if self.host.running_code:
+        if diverting.current():
             raise DlineError("Code that Dline runs can't use Dline's own magics.")
         try:
             with self._lab.attending(self._entered()):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from IPython.core.completer import context_matcher
 from IPython.core.magic import no_var_expand
 
+from dline_jupyter import interrupts
 from dline_jupyter.commands import table
 from dline_jupyter.commands.verbatim import LINE_MAGIC, Verbatim
 from dline_jupyter.kernel.replacing import replaced
@@ -95,14 +96,16 @@ def _dline(extension: "Extension") -> Magic:
         body = (cell or "").removesuffix("\n")
         text = "\n".join(part for part in (line.strip(), body) if part.strip())
         opens_chat = not text or (text == "chat" and cell is None)
-        extension.outputs.show(extension.chat() if opens_chat else extension.run(text))
+        with interrupts.handled():
+            extension.outputs.show(extension.chat() if opens_chat else extension.run(text))
 
     return dline
 
 
 def _command(extension: "Extension", name: str) -> Magic:
     def magic(line: str) -> None:
-        extension.outputs.show(extension.run(f"/{name} {line}"))
+        with interrupts.handled():
+            extension.outputs.show(extension.run(f"/{name} {line}"))
 
     command = table.BY_NAME[name]
     magic.__name__ = name

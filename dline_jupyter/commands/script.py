@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from IPython.core.inputtransformer2 import TransformerManager
 
 from dline_jupyter.agent.record import Shown, argument
-from dline_jupyter.tools.python import FILE_PREFIX
+from dline_jupyter.tools.recording import FILE_PREFIX
 
 FAILED_LINE = re.compile(rf'File "{FILE_PREFIX}\w+>", line (\d+), in <module>$', re.MULTILINE)
 

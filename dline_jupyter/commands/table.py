@@ -21,6 +21,7 @@ class Command:
     flags: tuple[str, ...] = ()
     words: tuple[str, ...] = ()  # offered by Tab
     alias: str = ""
+    needs_conversation: bool = False  # fails, rather than show nothing, if that is damaged
 
     @property
     def usage(self) -> str:
@@ -70,31 +71,41 @@ COMMANDS = (
         "[N]",
         "Return the conversation to before compaction N. Alone, it lists the checkpoints.",
         "conversation.restore",
+        needs_conversation=True,
     ),
     Command(
         "rewind",
         "[N]",
         "Branch from before turn N, by default the last, or turn the turns from N on into a summary.",
         "conversation.rewind",
+        needs_conversation=True,
         flags=("--summarize",),
     ),
     Command(
         "resume", "[id]", "Continue a conversation or branch. Alone, it lists them.", "conversation.resume"
     ),
     Command("clear", "", "Start a new conversation. The old one is kept.", "conversation.clear"),
-    Command("history", "", "Show the full record, with thinking and tool results.", "showing.history"),
+    Command(
+        "history",
+        "",
+        "Show the full record, with thinking and tool results.",
+        "showing.history",
+        needs_conversation=True,
+    ),
     Command("todo", "", "Show the to-do list.", "showing.todo"),
     Command(
         "code",
         "[N]",
         "Put the code that turn N ran successfully into a new cell. By default, the last turn that ran any.",
         "conversation.code",
+        needs_conversation=True,
     ),
     Command(
         "export",
         "PATH",
         "Write the conversation as Markdown. It asks before replacing a file.",
         "conversation.export",
+        needs_conversation=True,
         flags=("--yes",),
     ),
     Command(

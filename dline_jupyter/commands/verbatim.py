@@ -8,6 +8,7 @@ import re
 from collections.abc import Container
 
 from dline_jupyter.commands import table
+from dline_jupyter.errors import SettingError
 
 _NAMES = "|".join(("dline", *table.MAGICS))
 LINE_MAGIC = re.compile(rf"^([ \t]*(?:[\w.]+[ \t]*=[ \t]*)?)%({_NAMES})(?!\S)(.*)", re.MULTILINE)
@@ -21,6 +22,14 @@ TOKEN = re.compile(
 NEXT_CODE = re.compile(r"""\s*+((?:[^\n#%!'"]|(?<=\w\w|\WI)'(?=(?:[dmst]|ll|re|ve) )){0,200})(?!\w)""")
 # A list, a question, Markdown's code or Chinese punctuation.
 PROSE = re.compile(r"^(?:[-*>]+|\d+[.)]) |\w .*\?$|[`，。？]")
+# A command, or a statement that no sentence looks like.
+PLAINLY_CODE = re.compile(
+    r"""[ \t]*(?: (?:pip3?|conda|mamba|uv|apt|npm)\ (?:install|uninstall|list|show|freeze|pip|env)\b
+               | (?:ls|cd|cat|git)\ \S+(?:\ -\S+)*$ | [%!]%?[a-z]+\b(?![,.]) | import\ [\w.]+(?:$|,|\ as\ )
+               | from\ [\w.]+\ import\  | del\ \w+$ | (?:for|if|while|with|def|class)\ .*[(\[].*:$
+               | [\w.,\ ]+(?:\[.*\])?\ ?[-+*/]?=(?!=) | [A-Za-z_][\w.]*[(\[](?:.*[)\]],?)?$ )""",
+    re.VERBOSE,
+)
 KEYWORDS = frozenset((*keyword.kwlist, "match", "case", "type"))
 
 
@@ -66,7 +75,7 @@ def _rewritten(source: str) -> str:
             )
         elif match := LINE_MAGIC.match(source, start):
             prefix, magic, _ = match.groups()
-            end = len(source) - 1 if _is_prose(source, match.end()) else match.end()
+            end = _end_of_prompt(source, match.end())
             parts.append(prefix + _call(magic, source[match.start(3) : end].strip()))
         else:
             end = _end_of_statement(source, start)
@@ -84,6 +93,29 @@ def _end_of_statement(source: str, start: int) -> int:
         if token[0] == "\n" and depth <= 0:
             return token.end()
     return len(source)
+
+
+def _end_of_prompt(source: str, start: int) -> int:
+    """A prompt ends with its line, or with the cell if prose follows. Code below that prose is ambiguous."""
+    if not _is_prose(source, start):
+        return start
+    fenced = False
+    for number, line in enumerate(source[start:].split("\n"), source.count("\n", 0, start) + 1):
+        fenced ^= line.lstrip().startswith("```")
+        if not fenced and _is_code(line.rstrip()):
+            raise SettingError(
+                f"Line {number} of this cell looks like code, and it comes after more of a prompt. "
+                "Nothing was run or sent. To send them all, begin the cell with %%dline. "
+                "To run the code, move it to a cell of its own."
+            )
+    return len(source) - 1
+
+
+def _is_code(line: str) -> bool:
+    if not (match := PLAINLY_CODE.match(line)):
+        return False
+    # A sentence can hold an equals sign too, as in "Assume rate = 5 for now".
+    return not (match[0].endswith("=") and _is_prose(line, 0))
 
 
 def _is_prose(source: str, start: int) -> bool:

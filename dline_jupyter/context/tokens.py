@@ -9,6 +9,7 @@ from collections.abc import Callable
 from importlib import resources
 from typing import TYPE_CHECKING
 
+from dline_jupyter import forks
 from dline_jupyter.messages import Image, Message
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ _PATTERN = (
     r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 _loading = threading.Lock()
+forks.register(before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release)
 
 
 def vocabulary() -> bytes:

@@ -5,6 +5,7 @@ from collections import deque
 from typing import Any
 
 from dline_jupyter.errors import DlineError
+from dline_jupyter.libraries import in_library
 
 MAX_CELLS = 20
 MAX_CHARACTERS = 2_000
@@ -60,8 +61,6 @@ class Cells:
 
     def _place(self, error: BaseException | None) -> str:
         """The cell's line, and the last one in a file of the user's. Source is left out: it may hold data."""
-        from dline_jupyter.tools.tracebacks import in_library
-
         cell = file = ""
         for frame, line in traceback.walk_tb(error.__traceback__ if error else None):
             code = frame.f_code

@@ -1,17 +1,19 @@
 """The host inside IPython: the live namespace, the running cell and the person at it."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from types import ModuleType
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dline_jupyter.host import Activity, Cell, Decision, Question
+from dline_jupyter import forks
+from dline_jupyter.host import Activity, Cell, Decision, Question, own_variables
 from dline_jupyter.kernel import typed
 from dline_jupyter.kernel.cells import Cells
 from dline_jupyter.kernel.replacing import replaced
 from dline_jupyter.kernel.tap import has_page
-from dline_jupyter.messages import Outcome
+from dline_jupyter.messages import Outcome, well_formed
 
 if TYPE_CHECKING:
     from dline_jupyter.kernel.lab import Lab
@@ -22,10 +24,12 @@ Asker = Callable[[Question], Decision | None]
 class IPythonHost:
     def __init__(self, shell: Any, cells: Cells | None = None, lab: "Lab | None" = None) -> None:
         self.shell = shell
-        self.running_code = False
+        self.starting_folder = Path(shell.starting_dir).resolve()
+        self.namespace = shell.user_ns
         self._cells = cells
         self._lab = lab
         self._askers: list[Asker] = []
+        self._one_question = threading.Lock()  # turns on other threads may ask too
 
     def cell(self) -> Cell | None:
         """The running cell, where the front end gives its cells ids."""
@@ -34,7 +38,11 @@ class IPythonHost:
         if not cell_id:
             return None
         notebook = self._lab.path() if self._lab else os.environ.get("JPY_SESSION_NAME", "")
-        return Cell(str(cell_id), request["header"]["msg_id"], notebook)
+        return Cell(str(cell_id), request["header"]["msg_id"], well_formed(notebook))
+
+    def client(self) -> str:
+        """The id of the page that sent what the kernel is working on."""
+        return str(self._request().get("header", {}).get("session", ""))
 
     def new_cell(self, code: str) -> bool:
         """Put code into a new cell, if a cell is running: the request rides on that cell's reply."""
@@ -64,12 +72,17 @@ class IPythonHost:
             self._askers.remove(ask)
 
     def approve(self, question: Question) -> Decision | None:
-        decision = self._askers[-1](question) if self._askers else None
-        return decision or typed.approve(self.shell, question)
+        if forks.in_fork():
+            return None
+        with self._one_question, self._lab.waiting() if self._lab else nullcontext():
+            decision = self._askers[-1](question) if self._askers else None
+            return decision or typed.approve(self.shell, question)
 
     def confirm(self, question: str) -> bool | None:
         answer = typed.confirm(self.shell, question)
-        if answer is None and self._askers:  # the chat box has buttons, but no input box
+        if (
+            answer is None and self._askers and not forks.in_fork()
+        ):  # the chat box has buttons, but no input box
             decision = self._askers[-1](Question("confirm", "confirm", question, "", "text"))
             return decision.verdict != "deny" if decision else None
         return answer
@@ -80,28 +93,22 @@ class IPythonHost:
     def run_python(self, code: str, on_output: Callable[[str], None]) -> Outcome:
         from dline_jupyter.kernel import running
 
-        was_running, self.running_code = self.running_code, True
-        try:
-            # A terminal's view writes to the very streams that are captured, so it waits for the result.
-            return running.run(self.shell, code, on_output if has_page(self.shell) else lambda _: None)
-        finally:
-            self.running_code = was_running
+        # A terminal's view writes to the very descriptors that are captured, so it waits for the result.
+        return running.run(self.shell, code, on_output if has_page(self.shell) else lambda _: None)
 
     def variables(self) -> Mapping[str, object]:
         hidden = self.shell.user_ns_hidden
         return {
             name: value
-            for name, value in self.shell.user_ns.copy().items()
-            if name[:1] != "_"
-            and type(value) is not ModuleType
-            and not (name in hidden and hidden[name] is value)
+            for name, value in own_variables(self.namespace).items()
+            if not (name in hidden and hidden[name] is value)
         }
 
     def activity(self) -> Activity:
         return Activity(*self._cells.take()) if self._cells else Activity()
 
     def notebook(self) -> Callable[[dict[str, Any]], dict[str, Any]] | None:
-        return self._lab.notebook() if self._lab else None
+        return self._lab.notebook() if self._lab and not forks.in_fork() else None
 
     def _request(self) -> dict[str, Any]:
         request: dict[str, Any] = self.shell.kernel.get_parent() if has_page(self.shell) else {}

@@ -13,7 +13,7 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 from dline_jupyter.errors import DlineError
-from dline_jupyter.kernel.tap import tap
+from dline_jupyter.kernel.tap import interrupt, tap
 
 if TYPE_CHECKING:
     from dline_jupyter.agent.session import Session
@@ -52,6 +52,7 @@ class Lab:
         self._replies: dict[str, SimpleQueue[Message]] = {}
         self._answered: set[str] = set()
         self._attending = 0
+        self._question = ""  # the id of the one that waits for an answer
         self._lock = threading.Lock()
         if self._from_jupyterlab():
             self._open(uuid.uuid4().hex)
@@ -86,6 +87,22 @@ class Lab:
                 yield
             finally:
                 self._attending -= 1
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """Have the status bar say that a question waits for an answer."""
+        if not self._attending:
+            yield
+            return
+        request = self._request()
+        self._question = uuid.uuid4().hex
+        place = {"client": _client(request), "cell": _cell_id(request), "run": request.get("msg_id", "")}
+        try:
+            self._send(type="waiting", waiting={"id": self._question, **place})
+            yield
+        finally:
+            self._question = ""
+            self._send(type="waiting", waiting=None)
 
     def close(self) -> None:
         if self._session:
@@ -167,6 +184,9 @@ class Lab:
             case {"type": "reply", "id": str(key), "result": dict(result)}:
                 if waiting := self._replies.get(key):
                     waiting.put(result)
+            case {"type": "lost", "id": str(question)} if question == self._question:
+                self._question = ""
+                interrupt()
             case {"type": "grid", "id": str(key)}:
                 self._answer(key, lambda: self._grid(self._session or self._entered()))
             case {"type": "restore", "id": str(key), "cell": str(cell_id), "checkpoint": int(number)}:

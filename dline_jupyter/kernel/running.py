@@ -1,129 +1,66 @@
 """Running the agent's code in the user's namespace, with nothing of it reaching their cell."""
 
-import codecs
-import io
-import os
-import signal
+import functools
 import sys
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
-from typing import Any, TextIO
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
-from dline_jupyter.kernel.replacing import replaced
+from dline_jupyter import forks
+from dline_jupyter.interrupts import on_main_thread
+from dline_jupyter.kernel import descriptors
+from dline_jupyter.kernel.tap import has_page
 from dline_jupyter.messages import Outcome
-from dline_jupyter.tools.capture import Capture
-from dline_jupyter.tools.python import Recording, open_figures
-
-PIPE_BYTES = 64 * 1024
-DRAIN_SECONDS = 0.5  # a child left in the background keeps its pipe open, so the end may never come
-
-# The streams and the shell are diverted for the whole process.
-_turn = threading.RLock()
+from dline_jupyter.tools.awaiting import wait
+from dline_jupyter.tools.diverting import diverted
+from dline_jupyter.tools.evaluation import Figures, evaluate
+from dline_jupyter.tools.recording import Recording, record
 
 
 def run(shell: Any, code: str, on_output: Callable[[str], None]) -> Outcome:
     """Run IPython code. `run_cell` won't do: it can't await in a running cell, and it swallows interrupts."""
-    with _turn, _interruptible():
+    if on_main_thread() and not forks.in_fork():
         _flush_inline_figures()  # the user's, from earlier in this cell
-        earlier = open_figures()
-        stdout, stderr = sys.stdout, sys.stderr
-        with (
-            Recording(on_output) as recording,
-            # The stream objects themselves are diverted, because logging handlers hold on to them.
-            redirect_stdout(stdout),
-            redirect_stderr(stderr),
-            _diverted(stdout, 1, recording.stdout),
-            _diverted(stderr, 2, recording.stderr),
-            _contained(shell, recording),
-            shell.builtin_trap,
-        ):
-            value = None
-            with _recorded(recording):
-                value = recording.evaluate(shell.transform_cell(code), shell.user_ns)
-                if value is not None and not any(value is figure for figure in open_figures()):
-                    recording.display(shell.display_formatter.format(value)[0])
-            with _recorded(recording):
-                _flush_inline_figures()
-                for figure in open_figures():  # under any other backend
-                    if figure not in earlier or figure is value:
-                        figure.savefig(png := io.BytesIO(), format="png", bbox_inches="tight")
-                        recording.display({"image/png": png.getvalue()})
-        return recording.outcome()
+        return record(functools.partial(_in_the_cell, shell, code), on_output)
+    return record(functools.partial(_beside_the_cells, shell, code), on_output)
+
+
+def _in_the_cell(shell: Any, code: str, recording: Recording) -> None:
+    """None of the user's cells can run meanwhile, so the process's descriptors and figures are the call's."""
+    figures = Figures()
+    values: list[object] = []
+
+    def show_figures() -> None:
+        _flush_inline_figures()
+        figures.show_new(recording, values and values[0])  # under any other backend
+
+    with ExitStack() as stack:
+        for name, capture in (("stdout", recording.stdout), ("stderr", recording.stderr)):
+            stack.enter_context(descriptors.captured(name, capture, in_terminal=not has_page(shell)))
+        stack.enter_context(_contained(shell, recording))
+        stack.enter_context(shell.builtin_trap)
+        run = functools.partial(wait, without_loop=shell.loop_runner)
+        recording.attempt(lambda: values.append(_shown_value(shell, code, recording, run)))
+        recording.attempt(show_figures)
+
+
+def _beside_the_cells(shell: Any, code: str, recording: Recording) -> None:
+    figures = Figures()
+    with _contained(shell, recording):
+        recording.attempt(lambda: figures.show_new(recording, _shown_value(shell, code, recording, wait)))
+    figures.close_new()
+
+
+def _shown_value(shell: Any, code: str, recording: Recording, run: Callable[[Any], object]) -> object:
+    value = evaluate(shell.transform_cell(code), shell.user_ns, run)
+    if value is not None and not any(value is figure for figure in Figures.open()):
+        recording.display(shell.display_formatter.format(value)[0])
+    return value
 
 
 def _flush_inline_figures() -> None:
     if inline := sys.modules.get("matplotlib_inline.backend_inline"):
         inline.flush_figures()
-
-
-@contextmanager
-def _recorded(recording: Recording) -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        raise
-    except BaseException as error:
-        recording.fail(error)
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """Raise an interrupt again if the code caught it, as `!command` and a bare `except` do."""
-    interrupted = False
-
-    def note(*_: object) -> None:
-        nonlocal interrupted
-        interrupted = True
-        raise KeyboardInterrupt
-
-    on_main = threading.current_thread() is threading.main_thread()
-    watching = on_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    try:
-        if watching:
-            signal.signal(signal.SIGINT, note)
-        yield
-    finally:
-        if watching:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-    if interrupted:
-        raise KeyboardInterrupt
-
-
-@contextmanager
-def _diverted(stream: TextIO, descriptor: int, capture: Capture) -> Iterator[None]:
-    """Capture a stream, and the file descriptor behind it, where child processes and C code write."""
-    process = os.getpid()
-
-    def write(text: str) -> int:
-        if os.getpid() == process:
-            return capture.write(text)
-        os.write(descriptor, text.encode(errors="replace"))  # a fork's copy of the capture is never read
-        return len(text)
-
-    def drain() -> None:
-        decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        with io.FileIO(source) as pipe:
-            while data := pipe.read(PIPE_BYTES):
-                if not over.is_set():
-                    capture.write(decoder.decode(data))
-
-    stream.flush()
-    source, sink = os.pipe()
-    over = threading.Event()
-    reader = threading.Thread(target=drain, name="dline-output", daemon=True)
-    reader.start()
-    with ExitStack() as stack:
-        stack.callback(over.set)
-        stack.callback(reader.join, DRAIN_SECONDS)
-        stack.callback(os.close, sink)
-        stack.callback(os.close, original := os.dup(descriptor))
-        stack.callback(os.dup2, original, descriptor)
-        os.dup2(sink, descriptor)
-        if buffered := (sys.__stdout__ if descriptor == 1 else sys.__stderr__):
-            stack.callback(buffered.flush)
-        stack.enter_context(replaced(stream, write=write))
-        yield
 
 
 @contextmanager
@@ -145,9 +82,9 @@ def _contained(shell: Any, recording: Recording) -> Iterator[None]:
         print(data["text/plain"] if isinstance(data, dict) else data)
 
     with (
-        replaced(shell.display_pub, publish=publish, clear_output=lambda wait=False: recording.clear()),
-        replaced(shell.hooks, show_in_pager=page),
-        replaced(
+        diverted(shell.display_pub, publish=publish, clear_output=lambda wait=False: recording.clear()),
+        diverted(shell.hooks, show_in_pager=page),
+        diverted(
             shell,
             ask_exit=sys.exit,
             set_next_input=lambda text, replace=False: print(text),

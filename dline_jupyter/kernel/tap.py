@@ -5,7 +5,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from IPython.core.getipython import get_ipython
 
@@ -13,10 +13,19 @@ from dline_jupyter.kernel.replacing import replaced
 
 POLL_SECONDS = 0.02
 
+Message = dict[str, Any]
 Handler = Callable[[dict[str, Any]], None]
 Frames = list[Any]
 
-_taps: list[tuple[str, Handler]] = []
+
+class Request(NamedTuple):
+    kind: str
+    id: str
+    client: str  # differs from page to page, and after a reload
+    cell: str
+
+
+_taps: list[Callable[[Message], None]] = []
 _lock = threading.Lock()
 _listening = ExitStack()
 
@@ -60,16 +69,39 @@ def tap(comm_id: str, handler: Handler) -> Iterator[None]:
     The kernel still gets every message, so the comm's ordinary handler fires too, later.
     When the page closes the comm, the data is empty.
     """
-    entry = (comm_id, handler)
+
+    def hear(message: Message) -> None:
+        if message["msg_type"] in ("comm_msg", "comm_close") and message["content"]["comm_id"] == comm_id:
+            handler(message["content"].get("data") or {})
+
+    with _hearing(hear):
+        yield
+
+
+@contextmanager
+def overhearing(handler: Callable[[Request], None]) -> Iterator[None]:
+    """Tell `handler` of each message that queues behind the running cell, on another thread."""
+
+    def hear(message: Message) -> None:
+        header, cell = message["header"], str(message["metadata"].get("cellId", ""))
+        if not header.get("subshell_id"):
+            handler(Request(header["msg_type"], header["msg_id"], header["session"], cell))
+
+    with _hearing(hear):
+        yield
+
+
+@contextmanager
+def _hearing(hear: Callable[[Message], None]) -> Iterator[None]:
     try:
         with _lock:
-            _taps.append(entry)
+            _taps.append(hear)
             if len(_taps) == 1:
                 _listen(getattr(get_ipython(), "kernel", None))
         yield
     finally:
         with _lock:
-            _taps.remove(entry)
+            _taps.remove(hear)
             if not _taps:
                 _listening.close()
 
@@ -134,10 +166,8 @@ def _offer(kernel: Any, frames: Frames) -> None:
         _, parts = kernel.session.feed_identities(frames, copy=False)
         # This checks the signature. With content=True it would also use it up.
         message = kernel.session.deserialize(parts, content=False, copy=False)
-        if message["msg_type"] in ("comm_msg", "comm_close"):
-            content = kernel.session.unpack(message["content"])
-            for comm_id, handler in tuple(_taps):
-                if comm_id == content["comm_id"]:
-                    handler(content.get("data") or {})
+        message["content"] = kernel.session.unpack(message["content"])
+        for hear in tuple(_taps):
+            hear(message)
     except Exception:
         kernel.log.exception("Dline could not handle a message from the page.")

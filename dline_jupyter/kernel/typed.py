@@ -4,11 +4,11 @@ import builtins
 import getpass
 import re
 import sys
-import threading
 from typing import Any
 
-from dline_jupyter import keys
+from dline_jupyter import forks, keys
 from dline_jupyter.host import Decision, Question
+from dline_jupyter.interrupts import on_main_thread
 from dline_jupyter.kernel.invisible import labelled
 from dline_jupyter.kernel.tap import has_page
 
@@ -52,7 +52,7 @@ def _read(shell: Any, prompt: str, *, hidden: bool = False) -> str | None:
 
 
 def _someone_can_type(shell: Any) -> bool:
-    if threading.current_thread() is not threading.main_thread():
+    if not on_main_thread() or forks.in_fork():
         return False
     if not has_page(shell):
         return sys.stdin is not None and sys.stdin.isatty()

@@ -32,6 +32,8 @@ class Provider:
         self.endpoint = endpoint
         self.limits = limits
         self.stale = False  # its key was refused, so the next turn should connect anew
+        # Until a reply shows otherwise. Of the vendors' own servers, only OpenRouter does.
+        self.may_report_cost = endpoint.vendor in (None, "openrouter")
         self._transport = transport
         self._on_wrong_key = on_wrong_key
         self._wire = wire = WIRES[endpoint.protocol](endpoint, limits.images)

@@ -1,43 +1,61 @@
 """Running a coroutine to its end from code that does not await."""
 
-from collections.abc import Coroutine
-from typing import Any, TypeVar
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
 
-Result = TypeVar("Result")
+from dline_jupyter import compat
 
-
-def wait(coroutine: Coroutine[Any, Any, Result]) -> Result:
-    """An interrupt cancels the coroutine and passes through."""
+if TYPE_CHECKING:
     import asyncio
-    import concurrent.futures
-    import contextvars
-    import threading
+
+T = TypeVar("T")
+
+CLEAN_UP_SECONDS = 0.5  # for the `finally` blocks of a coroutine that was interrupted
+
+
+def wait(coroutine: Coroutine[Any, Any, T], without_loop: Callable[[Any], T] | None = None) -> T:
+    """On this thread and its running loop, which the user's connections and tasks belong to."""
+    import asyncio
 
     try:
-        asyncio.get_running_loop()
-        busy = True
+        loop = asyncio.get_running_loop()
     except RuntimeError:
-        busy = False
-    if not busy:
-        return asyncio.run(coroutine)
-
-    # A kernel's own loop is waiting for this very cell, so the coroutine gets another, on another thread.
-    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-    loop = runner.get_loop()
-    result: concurrent.futures.Future[Result] = concurrent.futures.Future()
-
-    def run(context: contextvars.Context) -> None:
+        loop = None
+    if loop is None:
+        return (without_loop or asyncio.run)(coroutine)
+    if not compat.can_step(loop):
+        return _on_another_thread(coroutine)
+    # The loop is waiting for this very cell, so it is turned from here.
+    with compat.stepping(loop) as step:
+        task = loop.create_task(coroutine)
         try:
-            with runner:
-                value = runner.run(coroutine, context=context)
-            result.set_result(value)
-        except BaseException as error:
-            result.set_exception(error)
+            while not task.done():
+                step()
+        except KeyboardInterrupt:
+            _cancel(task, step)
+            raise
+    return task.result()
 
-    threading.Thread(target=run, args=(contextvars.copy_context(),), name="dline-await", daemon=True).start()
-    try:
-        return result.result()
-    except KeyboardInterrupt:
-        if not loop.is_closed():
-            loop.call_soon_threadsafe(lambda: [task.cancel() for task in asyncio.all_tasks(loop)])
-        raise
+
+def _cancel(task: "asyncio.Task[Any]", step: Callable[[], None]) -> None:
+    loop = task.get_loop()
+    task.cancel()
+    task.add_done_callback(lambda _: task.cancelled() or task.exception())  # or asyncio would log it
+    alarm = loop.call_later(CLEAN_UP_SECONDS, lambda: None)
+    while not task.done() and loop.time() < alarm.when():
+        step()
+    alarm.cancel()
+
+
+def _on_another_thread(coroutine: Coroutine[Any, Any, T]) -> T:
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(coroutine)
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(loop.run_until_complete, task).result()
+        finally:
+            loop.call_soon_threadsafe(task.cancel)
+            pool.submit(loop.close)

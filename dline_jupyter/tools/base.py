@@ -25,16 +25,26 @@ class ToolError(Exception):
     """A call can't be carried out. The message goes to the model, and says what to do instead."""
 
 
+class Interrupted(KeyboardInterrupt):
+    """An interrupt that cut a call short, with what the call had produced by then."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__()
+        self.outcome = outcome
+
+
 @dataclass(frozen=True)
 class Scope:
     """What one call may use."""
 
     host: Host
     directory: Path  # the working directory, resolved
+    free_area: Path  # the folder in which the kernel started, resolved
     outputs: Path  # this conversation's `tool-outputs`
     cancel: Cancel
     on_output: Callable[[str], None]
     share: Callable[[], int | None]  # the tokens that its result may take, as of now
+    assigned: dict[str, object]  # the variables that this turn's code has assigned, off the main thread
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,17 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
+from msgspec.structs import replace
 
-from dline_jupyter import keys
+from dline_jupyter import interrupts, keys
+from dline_jupyter.errors import Stopped
 from dline_jupyter.messages import Outcome
 from dline_jupyter.tools.arguments import typed_tool
-from dline_jupyter.tools.base import Action, Scope, ToolError
-from dline_jupyter.tools.capture import Capture
+from dline_jupyter.tools.base import Action, Interrupted, Scope, ToolError
+from dline_jupyter.tools.capture import LIVE_SECONDS, Capture
 
 DEFAULT_SECONDS = 120
 MAX_SECONDS = 86_400
@@ -29,6 +31,8 @@ CHUNK_BYTES = 64 * 1024
 UNATTENDED = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "TERM": "dumb", "NO_COLOR": "1"}
 # A kernel sets these for itself. They would fill a command's output with colour codes and break its plots.
 KERNEL_VARIABLES = ("CLICOLOR", "CLICOLOR_FORCE", "FORCE_COLOR", "MPLBACKEND")
+
+Ending = Literal["exited", "timed out", "stopped"]
 
 
 class Arguments(msgspec.Struct):
@@ -46,25 +50,28 @@ def _prepare(arguments: Arguments, scope: Scope) -> Action:
 def _run(command: str, seconds: float, scope: Scope) -> Outcome:
     stdout, stderr = Capture(scope.on_output), Capture(scope.on_output)
     scope.cancel.check()
-    with _start(command, scope) as process:
-        try:
-            # The thread that cancels sends the signal, in case Python exits before this one runs again.
-            with scope.cancel.calling(lambda: _signal(process, signal.SIGTERM)):
-                in_time = _relay(process, (stdout, stderr), time.monotonic() + seconds, scope)
-            scope.cancel.check()
-            if not in_time:
-                _end(process)
-        except BaseException:
-            _end(process)
-            raise
-        finally:
-            text, errors = stdout.finish(), stderr.finish()
-    code = process.returncode
-    if not in_time:
+
+    def run() -> tuple[Ending, int]:
+        with _start(command, scope) as process:
+            ending: Ending = "stopped"
+            try:
+                # The thread that cancels sends the signal, in case Python exits before this one runs again.
+                with suppress(KeyboardInterrupt, Stopped), scope.cancel.calling(lambda: _signal(process)):
+                    ending = interrupts.exposed(lambda: _relay(process, (stdout, stderr), seconds, scope))
+            finally:
+                if ending != "exited":
+                    _end(process)
+        return ending, process.returncode
+
+    (ending, code), interrupted = interrupts.shielded(run)
+    output = Outcome(stdout.finish(), stderr=stderr.finish(), truncated=stdout.truncated or stderr.truncated)
+    if interrupted or ending == "stopped":
+        raise Interrupted(output)
+    if ending == "timed out":
         status = f"Timed out after {seconds:g} s and was ended. Give it a larger timeout if it needs one."
     else:
         status = f"Exit code {code}" if code >= 0 else f"Ended by signal {-code} ({signal.strsignal(-code)})"
-    return Outcome(text, code != 0 or not in_time, status, errors, stdout.truncated or stderr.truncated)
+    return replace(output, is_error=code != 0 or ending == "timed out", status=status)
 
 
 def _start(command: str, scope: Scope) -> subprocess.Popen[bytes]:
@@ -94,9 +101,11 @@ def _environment() -> dict[str, str]:
 
 
 def _relay(
-    process: subprocess.Popen[bytes], captures: tuple[Capture, Capture], deadline: float, scope: Scope
-) -> bool:
-    """Copy the output until the command ends. False if the deadline came first."""
+    process: subprocess.Popen[bytes], captures: tuple[Capture, Capture], seconds: float, scope: Scope
+) -> Ending:
+    """Copy the output until the command ends or its time is up."""
+    deadline = time.monotonic() + seconds
+    next_show = time.monotonic() + LIVE_SECONDS
     with selectors.DefaultSelector() as selector:
         for pipe, capture in zip((process.stdout, process.stderr), captures, strict=True):
             assert pipe
@@ -113,24 +122,29 @@ def _relay(
                 capture.write(decoder.decode(chunk, final=not chunk))
                 if not chunk:
                     selector.unregister(key.fileobj)
+            if time.monotonic() >= next_show:
+                next_show = time.monotonic() + LIVE_SECONDS
+                for capture in captures:
+                    capture.show()
             if process.poll() is not None:
                 # A job left in the background may hold the pipes open for ever.
                 deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
             if time.monotonic() >= deadline:
                 break
-    return process.poll() is not None
+    scope.cancel.check()
+    return "timed out" if process.poll() is None else "exited"
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
     try:
-        _signal(process, signal.SIGTERM)
+        _signal(process)
         with suppress(subprocess.TimeoutExpired):
             process.wait(GRACE_SECONDS)
     finally:
         _signal(process, signal.SIGKILL)
 
 
-def _signal(process: subprocess.Popen[bytes], number: int) -> None:
+def _signal(process: subprocess.Popen[bytes], number: int = signal.SIGTERM) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, number)
 

@@ -1,114 +1,86 @@
-"""A text stream that can be written to without end: it keeps the head and the tail, and no key."""
+"""Output without end, of which the head and the tail are kept, with secrets masked."""
 
-import io
+import re
 import threading
 from collections.abc import Callable
 
-from dline_jupyter import keys
-from dline_jupyter.tools.cutting import joined
+from dline_jupyter import masking
+from dline_jupyter.tools.cutting import MARK, size
 
 STREAM_BYTES = 1024 * 1024
 BATCH_CHARACTERS = 64 * 1024
 LIVE_SECONDS = 0.1
 LIVE_BYTES = 4_000  # the most that one live update carries
+MARGIN_BYTES = LIVE_BYTES + masking.CONTEXT_CHARACTERS  # kept beyond each cut, so as to mask across it
+MAX_WORD_CHARACTERS = 200
 
 
-class Capture(io.TextIOBase):
-    """Safe on any thread. `on_output` gets the newest text from a timer thread, and the rest on `finish`."""
+class Capture:
+    """One stream of a running call. Any thread may write. `on_output` gets what `show` finds new."""
 
-    encoding = "utf-8"
-    errors = "replace"
-
-    def __init__(self, on_output: Callable[[str], None] | None = None, limit: int = STREAM_BYTES) -> None:
+    def __init__(self, on_output: Callable[[str], None], limit: int = STREAM_BYTES) -> None:
         self._on_output = on_output
         self._half = limit // 2
         self._lock = threading.RLock()
-        self._timer: threading.Timer | None = None
-        self._pending = io.StringIO(newline="")  # not yet redacted
         self._head = bytearray()
         self._tail = bytearray()
         self._total = 0
-        self._live = b""
         self._shown = 0
 
     @property
     def truncated(self) -> bool:
         return self._total > 2 * self._half
 
-    def writable(self) -> bool:
-        return True
-
     def write(self, text: str) -> int:
+        kept = self._half + MARGIN_BYTES
         with self._lock:
             for start in range(0, len(text), BATCH_CHARACTERS):
-                self._pending.write(text[start : start + BATCH_CHARACTERS])
-                if self._pending.tell() >= BATCH_CHARACTERS:
-                    self._settle()
-            if self._on_output and not self._timer:
-                self._timer = threading.Timer(LIVE_SECONDS, self._show)
-                self._timer.daemon = True
-                self._timer.start()
+                data = text[start : start + BATCH_CHARACTERS].encode(errors="replace")
+                room = kept - len(self._head)
+                self._total += len(data)
+                self._head += data[:room]
+                self._tail += data[room:]
+                del self._tail[:-kept]
         return len(text)
 
+    def show(self, *, final: bool = False) -> None:
+        """Pass on the newest output. A last word waits, since the next write may make a secret of it."""
+        with self._lock:
+            total = self._total
+            recent = (self._head[-MARGIN_BYTES:] + self._tail[-MARGIN_BYTES:])[-MARGIN_BYTES:]
+        if not (unseen := total - self._shown):
+            return
+        before, new = _split(recent, max(0, len(recent) - min(unseen, LIVE_BYTES)))
+        waiting = "" if final else _last_word(new)
+        self._shown = total - size(waiting)
+        if news := _masked(before, new.removesuffix(waiting), waiting):
+            self._on_output(f"\n…\n{news}" if unseen > LIVE_BYTES else news)
+
     def finish(self) -> str:
-        """End the live updates, and return what was kept."""
+        """Show the rest, and return what was kept."""
+        self.show(final=True)
         with self._lock:
-            on_output, self._on_output = self._on_output, None
-            timer = self._timer
-        if timer:
-            timer.cancel()
-            if timer.is_alive():
-                timer.join()
-        with self._lock:
-            self._settle(final=True)
-            news = self._news()
-            if self.truncated:
-                text = joined(self._head, self._tail, self._total)
-            else:
-                text = (self._head + self._tail).decode()
-        if on_output and news:
-            on_output(news)
-        return text
-
-    def _settle(self, *, final: bool = False) -> None:
-        text = keys.redact(self._pending.getvalue())
-        end = len(text) if final else _start_of_unfinished_key(text)
-        self._pending = io.StringIO(newline="")
-        self._pending.write(text[end:])
-        data = text[:end].encode(errors="replace")
-        room = self._half - len(self._head)
-        self._head += data[:room]
-        self._tail += data[room:]
-        del self._tail[: -self._half]
-        self._total += len(data)
-        self._live = (self._live + data)[-LIVE_BYTES:]
-
-    def _news(self) -> str:
-        skipped = self._total - self._shown > len(self._live)
-        news, self._live, self._shown = self._live, b"", self._total
-        return ("\n…\n" if skipped else "") + news.decode(errors="ignore")
-
-    def _show(self) -> None:
-        while True:
-            with self._lock:
-                self._settle()
-                on_output = self._on_output
-                if not (on_output and self._live):
-                    self._timer = None
-                    return
-                news, timer = self._news(), self._timer
-            # Outside the lock, so that a slow listener doesn't hold up the code that prints.
-            on_output(news)
-            if timer:
-                timer.finished.wait(LIVE_SECONDS)
+            data, total = self._head + self._tail, self._total
+        if not self.truncated:
+            return masking.mask(data.decode(errors="ignore"))
+        head, after = _split(data[: self._half + MARGIN_BYTES], self._half)
+        before, tail = _split(data[-self._half - MARGIN_BYTES :], -self._half)
+        return (
+            _masked("", head, after)
+            + MARK.format(total - size(head) - size(tail))
+            + _masked(before, tail, "")
+        )
 
 
-def _start_of_unfinished_key(text: str) -> int:
-    """Where the text ends in what the next write might complete to a key."""
-    start = len(text)
-    for key in keys.known():
-        for at in range(max(0, len(text) - len(key) + 1), start):
-            if key.startswith(text[at:]):
-                start = at
-                break
-    return start
+def _split(data: bytearray, at: int) -> tuple[str, str]:
+    return data[:at].decode(errors="ignore"), data[at:].decode(errors="ignore")
+
+
+def _last_word(text: str) -> str:
+    word = re.split(r"\s", text[-MAX_WORD_CHARACTERS:])[-1]
+    return word if re.search("[A-Za-z]", word) else ""
+
+
+def _masked(before: str, text: str, after: str) -> str:
+    whole = before + text + after
+    return masking.covered(whole, masking.find(whole), len(before), len(before) + len(text))

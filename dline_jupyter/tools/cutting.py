@@ -1,8 +1,9 @@
-"""Making text shorter without splitting a character or leaving a piece of a key behind."""
+"""Making text shorter without splitting a character or leaving a piece of a secret behind."""
 
 import re
 
-from dline_jupyter import keys
+from dline_jupyter import masking
+from dline_jupyter.messages import well_formed
 
 MARK = "\n[… {:,} bytes left out …]\n"
 _MARKS = re.compile(re.escape(MARK).replace(re.escape("{:,}"), "([0-9,]{1,19})").encode())
@@ -19,7 +20,7 @@ def joined(head: bytes | bytearray, tail: bytes | bytearray, total: int) -> str:
 
 
 def cut(text: str, limit: int) -> str:
-    """The head and tail of redacted text within `limit` bytes, or the mark alone if no more fits."""
+    """The head and tail of masked text within `limit` bytes, or the mark alone if no more fits."""
     if size(text) <= limit:
         return text
     data = text.encode(errors="replace")
@@ -40,9 +41,7 @@ def cut_both(first: str, second: str, limit: int) -> tuple[str, str]:
 
 
 def clip(text: str, characters: int) -> str:
-    """The redacted start of any text, with an ellipsis if there is more."""
-    for key in keys.known():
-        straddling = text.find(key, max(0, characters - len(key) + 1), characters + len(key) - 1)
-        if straddling >= 0:
-            characters = straddling
-    return keys.redact(text[:characters]) + ("…" if len(text) > characters else "")
+    """The masked start of any text, with an ellipsis if there is more."""
+    start = text[: characters + masking.CONTEXT_CHARACTERS]
+    shown = well_formed(masking.covered(start, masking.find(start), end=characters))
+    return f"{shown}…" if len(text) > characters else shown

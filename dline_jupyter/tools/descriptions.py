@@ -8,18 +8,12 @@ import dataclasses
 import itertools
 import re
 import types
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
-from dline_jupyter import keys
-from dline_jupyter.messages import well_formed
-from dline_jupyter.tools import images
-from dline_jupyter.tools.base import ToolError
+from dline_jupyter.masking import MASK, is_secret
 from dline_jupyter.tools.cutting import clip
-from dline_jupyter.tools.files import Place, explained, locate, open_regular
-from dline_jupyter.tools.read import listing, page
-from dline_jupyter.tools.text import opened_as_text
 
 MAX_COLUMNS = 40
 SAMPLE_ROWS = 5
@@ -30,9 +24,6 @@ STRING_CHARACTERS = 1_000
 DESCRIPTION_CHARACTERS = 6_000
 MAX_INTEGER_BITS = 256
 MAX_SORTED_ITEMS = 1_000
-FILE_LINES = 60
-FILE_TOKENS = 1_500
-MAX_MENTIONS = 20
 
 _SCALARS = {
     *("builtins.NoneType", "builtins.bool", "builtins.int", "builtins.float", "builtins.complex"),
@@ -43,21 +34,28 @@ _SCALARS = {
     *("pandas.NaTType", "pandas.NAType"),
 }
 _CONTAINERS = (list, tuple, set, frozenset, dict)
-_MENTION = re.compile(r'(?<![A-Za-z0-9_@])@(?:"([^"\n]{1,255})"|([\w./~+-]{1,255}))')
+_TABLES = ("pandas.", "polars.", "numpy.", "xarray.")
 
 
-def describe(value: object, *, samples: bool) -> str:
-    """The type and shape of a value on one line, and with `samples` a few of the values in it."""
-    name = _name(type(value))
-    try:
+def describe(name: str, value: object, *, samples: bool) -> str:
+    """The type and shape of a variable on one line, and with `samples` a few of the values in it."""
+    text = _name(type(value))
+    with suppress(Exception):
         known = next(filter(None, (_DESCRIBERS.get(_full_name(kind)) for kind in type(value).__mro__)))
         lines = known(value)
-        text = f"{name}{next(lines)}"
+        text += next(lines)
         if samples:
-            text = "\n".join([text, *lines])
-    except Exception:
-        text = name
-    return well_formed(clip(text, DESCRIPTION_CHARACTERS))
+            text = "\n".join([text, *([MASK] if _is_secret(name, value) else lines)])
+    return clip(text, DESCRIPTION_CHARACTERS)
+
+
+def is_table(value: object) -> bool:
+    """Whether this is a frame, a series or an array."""
+    return _full_name(type(value)).startswith(_TABLES)
+
+
+def _is_secret(name: Any, value: Any) -> bool:
+    return type(name) is str and type(value) is str and is_secret(name, value[:STRING_CHARACTERS])
 
 
 def _full_name(kind: type) -> str:
@@ -98,7 +96,7 @@ def _items(value: Any, kind: Any, depth: int) -> str:
     total = kind.__len__(value)
     parts: Iterable[str] = (_brief(item, depth) for item in kind.__iter__(value))
     if kind is dict:
-        parts = (f"{_brief(key, depth)}: {_brief(item, depth)}" for key, item in dict.items(value))
+        parts = (_pair(key, item, depth) for key, item in dict.items(value))
     elif kind in (set, frozenset):
         # A set's own order differs from one kernel to the next.
         parts = sorted(parts) if total <= MAX_SORTED_ITEMS else ()
@@ -106,7 +104,11 @@ def _items(value: Any, kind: Any, depth: int) -> str:
     return f"{opening}{_some(parts, total, SAMPLE_ITEMS)}{closing}"
 
 
-def _count(number: int, noun: str) -> str:
+def _pair(key: object, item: object, depth: int) -> str:
+    return f"{_brief(key, depth)}: {MASK if _is_secret(key, item) else _brief(item, depth)}"
+
+
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
@@ -137,28 +139,28 @@ def _pandas_index(index: Any) -> str:
 def _pandas_frame(frame: Any) -> Iterator[str]:
     rows, width = frame.shape
     columns = _columns(frame.columns[:MAX_COLUMNS], frame.dtypes, width)
-    yield f", {_count(rows, 'row')} × {_count(width, 'column')}: {columns}{_pandas_index(frame.index)}"
+    yield f", {counted(rows, 'row')} × {counted(width, 'column')}: {columns}{_pandas_index(frame.index)}"
     corner = frame.iloc[:SAMPLE_ROWS, :SAMPLE_COLUMNS]
     yield from _rows(["index", *corner.columns], corner.itertuples(name=None))
 
 
 def _pandas_series(series: Any) -> Iterator[str]:
     name = "" if series.name is None else f" {_brief(series.name)}"
-    yield f"{name}, {_count(len(series), 'row')}, {_dtype(series.dtype)}{_pandas_index(series.index)}"
+    yield f"{name}, {counted(len(series), 'row')}, {_dtype(series.dtype)}{_pandas_index(series.index)}"
     pairs = (f"{_brief(label)}: {_brief(item)}" for label, item in series.iloc[:SAMPLE_ITEMS].items())
     yield _some(pairs, len(series), SAMPLE_ITEMS)
 
 
 def _polars_frame(frame: Any) -> Iterator[str]:
     columns = _columns(frame.columns, frame.dtypes, frame.width)
-    yield f", {_count(frame.height, 'row')} × {_count(frame.width, 'column')}: {columns}"
+    yield f", {counted(frame.height, 'row')} × {counted(frame.width, 'column')}: {columns}"
     corner = frame[:SAMPLE_ROWS, :SAMPLE_COLUMNS]
     yield from _rows(corner.columns, corner.rows())
 
 
 def _column(column: Any) -> Iterator[str]:
     name = f" {_brief(column.name)}" if column.name else ""
-    yield f"{name}, {_count(len(column), 'row')}, {_dtype(column.dtype)}"
+    yield f"{name}, {counted(len(column), 'row')}, {_dtype(column.dtype)}"
     yield _some(map(_brief, column[:SAMPLE_ITEMS].to_list()), len(column), SAMPLE_ITEMS)
 
 
@@ -175,7 +177,7 @@ def _labels(axes: Any) -> str:
     labels = {"title": axes.get_title(), "x": axes.get_xlabel(), "y": axes.get_ylabel()}
     parts = {"line": axes.lines, "collection": axes.collections, "shape": axes.patches, "image": axes.images}
     named = [f"{key} {_brief(text)}" for key, text in labels.items() if text]
-    return ", ".join(named + [_count(len(drawn), noun) for noun, drawn in parts.items() if drawn]) or "empty"
+    return ", ".join(named + [counted(len(drawn), noun) for noun, drawn in parts.items() if drawn]) or "empty"
 
 
 def _figure(figure: Any) -> Iterator[str]:
@@ -189,18 +191,18 @@ def _axes(axes: Any) -> Iterator[str]:
 
 
 def _string(text: str) -> Iterator[str]:
-    yield f", {_count(len(text), 'character')}"
+    yield f", {counted(len(text), 'character')}"
     yield repr(clip(text, STRING_CHARACTERS))
 
 
 def _bytes(data: bytes) -> Iterator[str]:
-    yield f", {_count(len(data), 'byte')}"
+    yield f", {counted(len(data), 'byte')}"
 
 
 def _container(value: Any) -> Iterator[str]:
     # Through the built-in type's own methods, which a subclass may have made lazy.
     kind: Any = next(kind for kind in _CONTAINERS if issubclass(type(value), kind))
-    yield f", {_count(kind.__len__(value), 'item')}"
+    yield f", {counted(kind.__len__(value), 'item')}"
     yield _items(value, kind, 1)
 
 
@@ -251,50 +253,3 @@ _DESCRIBERS: dict[str, Callable[[Any], Iterator[str]]] = {
     "builtins.object": _other,
     **{_full_name(kind): _container for kind in _CONTAINERS},
 }
-
-
-def attachments(prompt: str, variables: Mapping[str, object], directory: Path) -> str:
-    """Descriptions of the variables and files that the prompt names with `@`."""
-    found: dict[str, str] = {}
-    for quoted, word in dict.fromkeys(_MENTION.findall(prompt)):
-        for name in [quoted] if quoted else _readings(word):
-            if name in found:
-                break
-            if name in variables:
-                found[name] = f"@{name} is a variable: {describe(variables[name], samples=True)}"
-                break
-            whole = quoted or "." not in word[len(name) :].rstrip(".")  # `data.csv` is not the folder `data`
-            if whole and (text := _file(name, directory)):
-                found[name] = f"@{name}: {text}"
-                break
-        if len(found) == MAX_MENTIONS:
-            break
-    return well_formed(keys.redact("\n\n".join(found.values())))
-
-
-def _readings(word: str) -> list[str]:
-    """What a word may name, longest first: a full stop, an attribute or unspaced Chinese may follow it."""
-    ends = [at for at in range(1, len(word)) if word[at] == "." or word[at] >= "\u2e80"]
-    return [word[:end] for end in (len(word), *reversed(ends)) if word[:end].strip("./")]
-
-
-def _file(name: str, directory: Path) -> str:
-    try:
-        with explained(name):
-            exists = "\0" not in name and (directory / name).exists()
-            return _contents(place) if exists and (place := locate(name, directory)).ordinary else ""
-    except ToolError:
-        return ""
-
-
-def _contents(place: Place) -> str:
-    if place.path.is_dir():
-        return listing(place, FILE_LINES)
-    with open_regular(place.path, place.name) as file:
-        lead = f"a file of {_count(place.path.stat().st_size, 'byte')}"
-        if place.path.suffix.lower() in images.SUFFIXES:
-            return f"{lead}, an image that `read` can show"
-        try:
-            return f"{lead}\n{page(opened_as_text(file, place.name), 1, FILE_LINES, FILE_TOKENS)}"
-        except ToolError:
-            return f"{lead}, not text"

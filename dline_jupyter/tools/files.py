@@ -11,12 +11,13 @@ from typing import BinaryIO
 
 from dline_jupyter import folders
 from dline_jupyter.tools.base import Access, Scope, ToolError
+from dline_jupyter.tools.credentials import holds_credentials
 
 MAX_PATH_CHARACTERS = 4_096
 
 
 class Area:
-    """A folder's ordinary files: no dotfile, nothing of Dline's own, and nothing that a link leads out to."""
+    """A folder's ordinary files: no dotfile, no credentials, nothing of Dline's, no link that leads out."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -34,9 +35,8 @@ class Area:
         return path.is_relative_to(self.root) and not self.hides(path) and not self.is_dlines(path)
 
     def hides(self, path: Path) -> bool:
-        return path.is_relative_to(self.root) and any(
-            part.startswith(".") and part != ".." for part in path.parts[len(self.root.parts) :]
-        )
+        parts = path.parts[len(self.root.parts) :] if path.is_relative_to(self.root) else ()
+        return any((part.startswith(".") and part != "..") or holds_credentials(part) for part in parts)
 
     def is_dlines(self, path: Path | str) -> bool:
         return _comparable(path).startswith(self._own)
@@ -58,12 +58,15 @@ class Place:
     ordinary: bool
 
 
-def locate(text: str, directory: Path) -> Place:
-    """Where a path leads. It raises for nothing that depends on what is there."""
+def locate(text: str, directory: Path, root: Path) -> Place:
+    """Where a path leads from `directory`, and whether that is an ordinary file under `root`.
+
+    It raises for nothing that depends on what is there.
+    """
     if "\0" in text or len(text) > MAX_PATH_CHARACTERS:
         raise ToolError("That is not a valid path.")
     asked = directory / os.path.expanduser(text)  # noqa: PTH111 (Path.expanduser raises for a file named ~x)
-    path, area = _real(asked), Area(directory)
+    path, area = _real(asked), Area(root)
     name = str(path.relative_to(directory) if path.is_relative_to(directory) else path)
     # At a loop of links, realpath stops resolving: a path is only trusted if it then stays the same.
     return Place(path, name, area.holds(path) and not area.hides(asked) and _real(path) == path)

@@ -12,7 +12,7 @@ from dline_jupyter.messages import Outcome
 from dline_jupyter.tools.arguments import typed_tool
 from dline_jupyter.tools.awaiting import wait
 from dline_jupyter.tools.base import NAME, Action, Scope, Tool
-from dline_jupyter.tools.python import Recording
+from dline_jupyter.tools.recording import Recording, record
 
 _RICH_FORMS = {"text/html": "_repr_html_", "image/png": "_repr_png_", "image/jpeg": "_repr_jpeg_"}
 
@@ -35,7 +35,8 @@ def from_function(function: Callable[..., Any]) -> Tool:
 
     try:
         arguments = msgspec.defstruct("Arguments", _fields(function, signature), kw_only=True)
-        return typed_tool(name, inspect.getdoc(function) or name, arguments, prepare, ordered=True)
+        description = inspect.getdoc(function) or name
+        return typed_tool(name, description, arguments, prepare, ordered=True, replay="ask")
     except (NameError, TypeError) as error:
         raise SettingError(
             f"{name} can't be a tool: {error}. Annotate its parameters "
@@ -63,20 +64,16 @@ def _fields(function: Callable[..., Any], signature: inspect.Signature) -> list[
 
 
 def _call(function: Callable[..., Any], bound: inspect.BoundArguments, scope: Scope) -> Outcome:
-    with Recording(scope.on_output) as recording:
-        try:
-            value = function(*bound.args, **bound.kwargs)
-            if inspect.iscoroutine(value):
-                value = wait(value)
-            if value is not None:
-                recording.display(_bundle(value))
-        except KeyboardInterrupt:
-            raise
-        except BaseException as error:
-            recording.fail(
-                error, getattr(getattr(inspect.unwrap(function), "__code__", None), "co_filename", "")
-            )
-    return recording.outcome()
+    file = getattr(getattr(inspect.unwrap(function), "__code__", None), "co_filename", "")
+
+    def call(recording: Recording) -> None:
+        value = function(*bound.args, **bound.kwargs)
+        if inspect.iscoroutine(value):
+            value = wait(value)
+        if value is not None:
+            recording.display(_bundle(value))
+
+    return record(lambda recording: recording.attempt(lambda: call(recording), file), scope.on_output)
 
 
 def _bundle(value: object) -> dict[str, Any]:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from dline_jupyter import keys
 from dline_jupyter.config import McpServer
 from dline_jupyter.events import Listener, Notice, Preparing
+from dline_jupyter.masking import mask
 from dline_jupyter.messages import Definition, Image, Outcome
 from dline_jupyter.tools import images
 from dline_jupyter.tools.arguments import json_object, with_items
@@ -71,7 +71,7 @@ class Servers:
             listed = {tool.name: tool for tool in connection.tools()}
         except ToolError as error:
             text = f"The MCP server {name} did not start: {error} Check [mcp.{name}] in config.toml."
-            emit(Notice(keys.redact(text), "warning"))
+            emit(Notice(mask(text), "warning"))
             return []
         # In one order whatever the server's, since a change in the definitions voids the prompt cache.
         return [_tool(name, listed[key], connection) for key in sorted(listed)]

@@ -16,9 +16,9 @@ from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
-from dline_jupyter import keys
 from dline_jupyter.cancel import Cancel
 from dline_jupyter.config import McpServer
+from dline_jupyter.masking import mask
 from dline_jupyter.tools.base import ToolError
 
 START_SECONDS = 60.0  # a first `npx` or `uvx` downloads the server
@@ -141,5 +141,5 @@ def _reason(error: BaseException) -> str:
 
 def _last_words(log: TextIO) -> str:
     log.seek(max(0, os.fstat(log.fileno()).st_size - LOG_BYTES))
-    last = keys.redact(log.read(LOG_BYTES)).strip().rpartition("\n")[2][-LOG_CHARACTERS:]
+    last = mask(log.read(LOG_BYTES)).strip().rpartition("\n")[2][-LOG_CHARACTERS:]
     return f' It said: "{last}".' if last else ""

@@ -5,12 +5,11 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from dline_jupyter import keys
 from dline_jupyter.messages import Outcome
+from dline_jupyter.tools import changes
 from dline_jupyter.tools.arguments import typed_tool
 from dline_jupyter.tools.base import Action, Scope, ToolError
-from dline_jupyter.tools.revision import revise
-from dline_jupyter.tools.text import NotebookCell, cell_text
+from dline_jupyter.tools.ipynb import NotebookCell, cell_text
 
 
 class Arguments(msgspec.Struct):
@@ -34,7 +33,7 @@ def _prepare(arguments: Arguments, scope: Scope) -> Action:
 def _read(cell_id: str, scope: Scope) -> Action:
     def run() -> Outcome:
         cells = _cells(cell_id, scope)
-        text = "".join(part for cell in cells for part in cell_text(cell, cell.id))
+        text = "".join(cell_text(cell, cell.id) for cell in cells)
         # Run All clears outputs, and cells that were added since don't change what was read.
         sources = (f"{cell.id}\n{''.join(cell.source)}".encode(errors="replace") for cell in cells)
         return Outcome(text, basis=tuple(hashlib.sha256(source).hexdigest() for source in sources))
@@ -56,8 +55,6 @@ def _edit(cell_id: str, source: str, scope: Scope) -> Action:
     old = "".join(_cells(cell_id, scope)[0].source)
     if source == old:
         raise ToolError("The cell already has that text, so nothing would change.")
-    if source.count(keys.MASK) > old.count(keys.MASK) and keys.redact(old) != old:
-        raise ToolError(f"This would overwrite a key with {keys.MASK}. Ask the user to make the change.")
 
     def run() -> Outcome:
         _ask(scope, action="edit", cell=cell_id, old=old, source=source)
@@ -69,7 +66,7 @@ def _edit(cell_id: str, source: str, scope: Scope) -> Action:
 def _diff(old: str, new: str) -> str:
     # Cells seldom end in a line break, and a diff would remark on that each time.
     before, after = (text and f"{text}\n" for text in (old, new))
-    return keys.redact(revise(before.encode(errors="replace"), after).hunks)
+    return changes.revised(before, lambda _: changes.as_written(after)).hunks
 
 
 def _cells(cell_id: str, scope: Scope) -> list[NotebookCell]:

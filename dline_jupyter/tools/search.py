@@ -6,19 +6,22 @@ import math
 import os
 import re
 import time
-from collections import deque
+import unicodedata
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any, TextIO
 
 import msgspec
 
-from dline_jupyter import keys
+from dline_jupyter.masking import mask
 from dline_jupyter.messages import Outcome
+from dline_jupyter.tools import ipynb
 from dline_jupyter.tools.arguments import typed_tool
 from dline_jupyter.tools.base import Action, Scope, ToolError
+from dline_jupyter.tools.credentials import holds_credentials
 from dline_jupyter.tools.files import Area, Place, access_to_read, explained, locate, open_regular
-from dline_jupyter.tools.text import opened_as_text, seen
+from dline_jupyter.tools.text import NotText, is_utf_8, opened_as_text
 
 MAX_SECONDS = 20.0
 MATCH_SECONDS = 2.0  # for one match in one block
@@ -28,10 +31,16 @@ MAX_NAMES = 200
 MAX_LINES = 200
 MAX_LINES_PER_FILE = 20  # when there are other files to hear from
 LINE_CHARACTERS = 240
-BLOCK_BYTES = 1024 * 1024
+MAX_NOTED_NAMES = 10
+BLOCK_CHARACTERS = 1024 * 1024
 MAX_FILE_BYTES = 50_000_000  # a larger file is searched only when it is named
 NOTEBOOK_LINE = re.compile(r"(?<=\.ipynb:)\d+")  # moves with each output above it, so a replay ignores it
 SKIPPED_FOLDERS = ("node_modules", "__pycache__", "site-packages")
+CREDENTIALS = "Not searched, as they may hold credentials and need approval"
+LINKS = "Not searched, as they are links to a folder or to a file that needs approval"
+UNREADABLE = "Not searched, as they can't be read"
+BINARY = "Searched by name only, as they are binary"
+LARGE = "Searched by name only, as they are large. Name one as `path` to search it"
 
 
 class Arguments(msgspec.Struct):
@@ -40,8 +49,8 @@ class Arguments(msgspec.Struct):
 
 
 def _prepare(arguments: Arguments, scope: Scope) -> Action:
-    place = locate(arguments.path, scope.directory)
-    search = _Search(arguments.pattern, scope)
+    place = locate(arguments.path, scope.directory, scope.free_area)
+    search = _Search(_composed(arguments.pattern), scope)
     where = "" if place.path == scope.directory else f" {place.name}"
     title = f"Search{where} for {arguments.pattern}"
     return Action(access_to_read(place, scope), title, lambda: search.run(place), arguments.pattern)
@@ -57,6 +66,7 @@ class _Search:
         self._names: list[str] = []
         self._lines: list[str] = []
         self._notes: list[str] = []
+        self._noted: dict[str, list[str]] = defaultdict(list)  # files, by what there is to say of them
         self._deadline = 0.0
         self._glob = pattern.removeprefix("./").replace("**/", "*").lower()
         self._expression = None if pattern.startswith("*") or not pattern else self._compiled(pattern)
@@ -95,8 +105,10 @@ class _Search:
             *(["Files:", *self._names] if self._names else []),
             *(["Lines:", *self._lines] if self._lines else []),
         ]
-        text = "\n".join([*(parts or ["No matches."]), *self._notes])
-        steady = NOTEBOOK_LINE.sub("", text).encode(errors="replace")
+        found = "\n".join([*(parts or ["No matches."]), *self._notes])
+        # A replay does not mind which files were passed over: the turn itself may since have saved a plot.
+        steady = NOTEBOOK_LINE.sub("", found).encode(errors="replace")
+        text = "\n".join([found, *(_note(remark, names) for remark, names in self._noted.items())])
         return Outcome(text, basis=(hashlib.sha256(steady).hexdigest(),))
 
     def _check(self) -> None:
@@ -113,22 +125,23 @@ class _Search:
             raise _OutOfTime from None
 
     def _look_under(self, place: Place) -> None:
-        large = []
         for path, relative in self._files(place.path):
             name = relative if place.name == "." else f"{place.name.removesuffix('/')}/{relative}"
-            if self._names_match(relative):
+            if self._names_match(_composed(relative)):
                 self._names.append(name)
             if self._expression and len(self._lines) < MAX_LINES:
-                try:
-                    with explained(name):
-                        if path.stat().st_size > MAX_FILE_BYTES:
-                            large.append(name)
-                        else:
-                            self._look_in(path, name, named=False)
-                except ToolError:
-                    continue  # binary, unreadable or gone
-        if large:
-            self._notes.append(f"[{len(large)} large files, such as {large[0]}, are only searched by name.]")
+                self._look_in_one_of_many(path, name)
+
+    def _look_in_one_of_many(self, path: Path, name: str) -> None:
+        try:
+            if path.stat().st_size > MAX_FILE_BYTES:
+                self._noted[LARGE].append(name)
+            else:
+                self._look_in(path, name, named=False)
+        except NotText:
+            self._noted[BINARY].append(name)
+        except (OSError, ToolError):
+            self._noted[UNREADABLE].append(name)
 
     def _names_match(self, relative: str) -> bool:
         forms = relative.lower(), relative.lower().rpartition("/")[2]
@@ -146,6 +159,7 @@ class _Search:
                 with os.scandir(folder) as found:
                     entries = sorted(found, key=lambda entry: entry.name)
             except OSError:
+                self._noted[UNREADABLE].append(prefix or ".")
                 continue
             if prefix and any(entry.name in ("pyvenv.cfg", "conda-meta") for entry in entries):
                 continue
@@ -153,36 +167,47 @@ class _Search:
                 self._check()
                 if entry.name.startswith(".") or area.is_dlines(entry.path):
                     continue
-                if entry.is_symlink():
-                    place = locate(entry.path, root)
+                if holds_credentials(entry.name):
+                    self._noted[CREDENTIALS].append(prefix + entry.name)
+                elif entry.is_symlink():
+                    place = locate(entry.path, root, root)
                     if place.ordinary and os.path.isfile(place.path):  # noqa: PTH113 (never raises)
                         yield place.path, prefix + entry.name
+                    else:
+                        self._noted[LINKS].append(prefix + entry.name)
                 elif entry.is_file():
                     yield Path(entry.path), prefix + entry.name
                 elif entry.is_dir() and entry.name not in SKIPPED_FOLDERS:
                     folders.append((Path(entry.path), f"{prefix}{entry.name}/"))
 
     def _look_in(self, path: Path, name: str, *, named: bool) -> None:
-        most = MAX_LINES if named else MAX_LINES_PER_FILE
         with open_regular(path, name) as file:
             if not self._expression:
                 self._names.append(name)
-                return
-            # A saved turn quotes its own search, which would then find itself and never replay.
-            text = opened_as_text(file, name, sources_only=not named)
-            for found, line in enumerate(self._matches(text)):
-                if len(self._lines) >= MAX_LINES:
-                    return
-                if found == most:
-                    self._lines.append(f"[More in {name}. Search that file to see them.]")
-                    return
-                self._lines.append(f"{name}:{line}")
+            elif ipynb.is_notebook(name):
+                # A saved turn quotes its own search, which would then find itself and never replay.
+                self._collect(ipynb.opened_as_cells(file, name, "whole" if named else "none"), name, named)
+            else:
+                with opened_as_text(file, name) as text:
+                    if not is_utf_8(text.encoding):
+                        self._noted[f"Not UTF-8, and read as {text.encoding}"].append(name)
+                    self._collect(text, name, named)
 
-    def _matches(self, file: BinaryIO) -> Iterator[str]:
+    def _collect(self, text: TextIO, name: str, named: bool) -> None:
+        most = MAX_LINES if named else MAX_LINES_PER_FILE
+        for found, line in enumerate(self._matches(text)):
+            if len(self._lines) >= MAX_LINES:
+                return
+            if found == most:
+                self._lines.append(f"[More in {name}. Search that file to see them.]")
+                return
+            self._lines.append(f"{name}:{line}")
+
+    def _matches(self, file: TextIO) -> Iterator[str]:
         number = 1
-        while block := file.read(BLOCK_BYTES) + file.readline(MAX_FILE_BYTES):
-            # Redacted first: whether a pattern matches would otherwise tell a key letter by letter.
-            text, at = keys.redact(seen(block)), 0
+        while block := file.read(BLOCK_CHARACTERS) + file.readline(MAX_FILE_BYTES):
+            # Masked first: whether a pattern matches would otherwise tell a secret letter by letter.
+            text, at = mask(_composed(block)), 0
             while at < len(text):
                 match = self._find(text, at)
                 if not match or (match.start() == len(text) and text.endswith("\n")):
@@ -192,16 +217,26 @@ class _Search:
                 end = found if (found := text.find("\n", match.start())) >= 0 else len(text)
                 left = max(start, min(match.start() - LINE_CHARACTERS // 3, end - LINE_CHARACTERS))
                 right = min(end, left + LINE_CHARACTERS)
-                yield f"{number}: {'…' * (left > start)}{text[left:right]}{'…' * (right < end)}"
+                yield f"{number}: {'…' if left > start else ''}{text[left:right]}{'…' if right < end else ''}"
                 number, at = number + 1, end + 1
             number += text.count("\n", at)
+
+
+def _composed(text: str) -> str:
+    """A Mac often saves ü as u and a separate accent."""
+    return unicodedata.normalize("NFC", text)
+
+
+def _note(remark: str, names: list[str]) -> str:
+    more = [f"and {len(names) - MAX_NOTED_NAMES:,} more"] if len(names) > MAX_NOTED_NAMES else []
+    return f"[{remark}: {', '.join([*names[:MAX_NOTED_NAMES], *more])}]"
 
 
 TOOL = typed_tool(
     "search",
     "Find files by name and lines by content, as path:line: text. `pattern` is a regular expression, which "
     "ignores case if it is all lower case, or a glob such as *.csv for names alone. Skips dotfiles, binary "
-    "files, installed packages, and a notebook's outputs unless `path` names it.",
+    "files, credentials, installed packages, and a notebook's outputs unless `path` names it.",
     Arguments,
     _prepare,
 )

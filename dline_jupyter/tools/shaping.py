@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from dline_jupyter import keys
 from dline_jupyter.context import tokens as counting
-from dline_jupyter.messages import Call, Message, Outcome, well_formed
+from dline_jupyter.masking import MASK, is_secret, mask
+from dline_jupyter.messages import Call, Message, Outcome
 from dline_jupyter.tools import outputs as saved
 from dline_jupyter.tools.cutting import cut, cut_both, size
 
@@ -20,10 +20,11 @@ PRECISION = 20  # a preview is within one part in this many of the longest that 
 STDERR = "[stderr]"
 TRUNCATED = "[Output was truncated. The part left out was not kept.]"
 EMPTY = "(no output)"
+PICTURES = ("image/png", "image/jpeg", "image/gif")  # base64, which a mask could only damage
 
 
 def kept(outcome: Outcome) -> Outcome:
-    """The outcome with no key in it, and no longer than the archive, hooks and views should hold."""
+    """The outcome with no secret in it, and no longer than the archive, hooks and views should hold."""
     text, stderr = _clean(outcome.text), _clean(outcome.stderr)
     truncated = outcome.truncated or size(text) + size(stderr) > KEPT_BYTES
     text, stderr = cut_both(text, stderr, KEPT_BYTES)
@@ -43,12 +44,18 @@ def kept(outcome: Outcome) -> Outcome:
 
 def _clean(value: Any) -> Any:
     if isinstance(value, str):
-        return well_formed(keys.redact(value))
+        return mask(value)
     if isinstance(value, dict):
-        return {_clean(name): _clean(item) for name, item in value.items()}
+        return {_clean(name): _clean_field(str(name), item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [_clean(item) if isinstance(item, str | dict | list | tuple) else item for item in value]
     return value
+
+
+def _clean_field(name: str, value: Any) -> Any:
+    if isinstance(value, str) and name in PICTURES:
+        return value
+    return MASK if isinstance(value, str) and is_secret(name, value) else _clean(value)
 
 
 def whole(outcome: Outcome) -> str:

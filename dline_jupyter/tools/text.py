@@ -1,100 +1,66 @@
-"""A file as the model sees it: lines of text, a notebook's cells, and what is wrong with either."""
+"""A file as text: its encoding, its lines, and its first syntax error."""
 
 import ast
-import codecs
 import io
 import json
-import re
 import tomllib
 import warnings
-from collections.abc import Iterator
-from typing import Any, BinaryIO
-
-import msgspec
+from typing import BinaryIO
 
 from dline_jupyter.tools.base import ToolError
-from dline_jupyter.tools.cutting import clip
 
-SNIFF_BYTES = 8_192
-MAX_NOTEBOOK_BYTES = 200_000_000
+UTF_8 = "utf-8"
+# Those that editors, spreadsheets and exports write. Rarer ones would win by chance on a short file.
+ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac-roman"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("cp932", "euc-jp", "cp949", "gb18030", "big5"),
+)
+OPENING_BYTES = 8_192
+BLOCK_BYTES = 1024 * 1024
+MAX_SAMPLED_BYTES = 64 * BLOCK_BYTES
 MAX_CHECKED_BYTES = 1_000_000
-OUTPUT_CHARACTERS = 600
-OUTPUTS_PER_CELL = 5
-UNDECODED = re.compile("[\udc80-\udcff]")
-PROMPT = re.compile(r"\s*%%?dline\b")
-REPLACEMENT = "\ufffd"
 
 
-def seen(data: bytes) -> str:
-    """Text with plain line ends, in which each byte that is not UTF-8 is one replacement character."""
-    text = data.decode(errors="surrogateescape").replace("\r\n", "\n")
-    return text if text.isascii() else UNDECODED.sub(REPLACEMENT, text)
+class NotText(ToolError):
+    """The file is binary."""
 
 
-def opened_as_text(file: BinaryIO, name: str, *, sources_only: bool = False) -> BinaryIO:
-    """The file after its byte order mark, or its cells if it is a notebook.
-
-    `sources_only` blanks a notebook's outputs and prompts, and keeps the numbers of its other lines.
-    """
-    if name.endswith(".ipynb"):
-        return io.BytesIO("".join(_cells(file, name, sources_only)).encode())
-    refuse_binary(start := file.read(SNIFF_BYTES), name)
-    file.seek(len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0)
-    return file
+def opened_as_text(file: BinaryIO, name: str) -> io.TextIOWrapper:
+    """The file's text, in which every kind of line end reads as a newline."""
+    return io.TextIOWrapper(file, encoding_of(file, name), errors="replace")
 
 
-def refuse_binary(data: bytes, name: str) -> None:
-    if b"\0" in data[:SNIFF_BYTES]:
-        raise ToolError(
-            f"{name} is binary or UTF-16, not UTF-8 text. Open it with python and a fitting library."
-        )
+def encoding_of(file: BinaryIO, name: str) -> str:
+    if not (sample := _sample(file)):
+        return UTF_8
+    import chardet
+
+    found = chardet.detect(sample, max_bytes=len(sample), include_encodings=ENCODINGS, compat_names=False)
+    if not found["encoding"]:
+        raise NotText(f"{name} is binary, not text. Open it with python and a fitting library.")
+    return found["encoding"]
 
 
-class _Output(msgspec.Struct):
-    text: str | list[str] = ""
-    data: dict[str, Any] = {}
-    ename: str = ""
-    evalue: str = ""
-
-
-class NotebookCell(msgspec.Struct):
-    cell_type: str
-    id: str = ""
-    source: str | list[str] = ""
-    outputs: list[_Output] = []
-
-
-class _Notebook(msgspec.Struct):
-    cells: list[NotebookCell]
-
-
-def _cells(file: BinaryIO, name: str, sources_only: bool) -> Iterator[str]:
-    if file.seek(0, io.SEEK_END) > MAX_NOTEBOOK_BYTES:
-        raise ToolError(f"{name} is over {MAX_NOTEBOOK_BYTES:,} bytes. Open it with python and nbformat.")
-    file.seek(0)
+def _sample(file: BinaryIO) -> bytes:
+    """The first block that tells encodings apart. ASCII reads the same in all of them."""
     try:
-        notebook = msgspec.json.decode(file.read().removeprefix(codecs.BOM_UTF8), type=_Notebook)
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise ToolError(f"{name} is not a valid notebook ({error}). Inspect it with python.") from None
-    for number, cell in enumerate(notebook.cells, 1):
-        prompt = PROMPT.match("".join(cell.source))
-        for at, part in enumerate(cell_text(cell, str(number))):
-            yield "\n" * part.count("\n") if sources_only and (at or prompt) else part
+        while file.tell() < MAX_SAMPLED_BYTES and (block := file.read(BLOCK_BYTES)):
+            is_first = file.tell() == len(block)
+            if not block.isascii() or (is_first and b"\0" in block[:OPENING_BYTES]):
+                return block
+        return b""
+    finally:
+        file.seek(0)
 
 
-def cell_text(cell: NotebookCell, label: str) -> Iterator[str]:
-    """A cell's source and the start of each output."""
-    # An image pasted into Markdown is base64 too.
-    source = re.sub(r"(;base64,)[\w+/=]{100,}", r"\1…", "".join(cell.source))
-    yield f"# Cell {label} [{cell.cell_type}]\n{source}\n"
-    for output in cell.outputs[:OUTPUTS_PER_CELL]:
-        raised = output.ename and f"{output.ename}: {output.evalue}"
-        plain = output.data.get("text/plain", output.text)
-        text = raised or "".join(map(str, plain if isinstance(plain, list) else [plain]))
-        rich = "".join(f" [{kind}]" for kind in output.data if kind != "text/plain")
-        yield f"# Output{rich}\n{clip(text.rstrip(), OUTPUT_CHARACTERS)}\n"
-    if (more := len(cell.outputs) - OUTPUTS_PER_CELL) > 0:
-        yield f"# {more} more outputs\n"
+def is_utf_8(encoding: str) -> bool:
+    return encoding.startswith(UTF_8)
+
+
+def encoding_note(encoding: str) -> str:
+    """What the model must know in order to load the file, and to doubt a letter that looks wrong."""
+    return "" if is_utf_8(encoding) else f"[Not UTF-8: read as {encoding}, its likeliest encoding.]"
 
 
 def diagnostics(data: bytes, name: str) -> str:

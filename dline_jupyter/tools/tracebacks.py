@@ -1,20 +1,10 @@
 """Errors as the model reads them: the user's own frames, and little of a library's."""
 
-import os
-import sysconfig
 from itertools import groupby
-from pathlib import PurePath
 from traceback import FrameSummary, StackSummary, TracebackException
 from types import TracebackType
 
-INSTALLED = {"site-packages", "dist-packages"}
-COMPILED = (".pyx", ".pxi")  # Cython names these relative to a build folder that is long gone
-
-
-def in_library(file: str) -> bool:
-    installed = not INSTALLED.isdisjoint(PurePath(file).parts)
-    standard = file.startswith((sysconfig.get_path("stdlib") + os.sep, "<frozen "))
-    return installed or standard or file.endswith(COMPILED)
+from dline_jupyter.libraries import in_library
 
 
 class _Stack(StackSummary):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from dline_jupyter.host import Question
-from dline_jupyter.messages import Outcome
+from dline_jupyter.messages import CallStatus, Outcome
 from dline_jupyter.views import code, displays, markdown, style
 from dline_jupyter.views.html import Child, Html, join, tag
 
@@ -13,11 +13,12 @@ TITLE = style.STRONG + "min-width:0;overflow-wrap:break-word;"
 BOX = style.CARD + "margin:8px 0;overflow:hidden;"
 SECTION = f"border-top:{style.LINE};"
 SOURCE = f"{SECTION}background-color:{style.WASH};"
+UNFINISHED_STATES = {"denied": ("⊘", style.AMBER), "stopped": ("■", style.GREY), "not run": ("○", style.GREY)}
 
 
 @dataclass(frozen=True)
 class Card:
-    """One state of a call. A saved card keeps Python's output and a change's diff, and no other result."""
+    """One state of a call. A saved card keeps Python's output, a stopped call's, and a change's diff."""
 
     tool: str
     title: str
@@ -25,11 +26,10 @@ class Card:
     language: str = "text"
     printed: str = ""  # the latest output, while it runs
     outcome: Outcome | None = None
-    denied: bool = False
-    abandoned: bool = False  # the turn ended first
+    status: CallStatus | None = None  # None while it runs
 
     def parts(self, live: bool) -> list[Html]:
-        return [self._live if live else self._html(live=False, results=self.tool == "python")]
+        return [self._live if live else self._html(live=False, results=self._keeps_result)]
 
     def whole(self) -> Html:
         """The saved form, with every result."""
@@ -42,10 +42,10 @@ class Card:
     @property
     def state(self) -> tuple[str, str, str]:
         """A glyph, its colour, and a word where the glyph alone would not do."""
-        if self.denied:
-            return "⊘", style.AMBER, "denied"
+        if self.status in UNFINISHED_STATES:
+            return *UNFINISHED_STATES[self.status], self.status
         if self.outcome is None:
-            return ("■", style.GREY, "stopped") if self.abandoned else ("●", style.ACCENT, "")
+            return "●", style.ACCENT, ""
         if self.outcome.is_error:
             return "✕", style.RED, self.outcome.status or "failed"
         if change := self.outcome.change:
@@ -80,14 +80,18 @@ class Card:
         return "diff" if self.outcome and self.outcome.change else self.language
 
     @property
+    def _keeps_result(self) -> bool:
+        return self.status == "stopped" or (self.tool == "python" and self.status != "denied")
+
+    @property
     def _kept(self) -> Outcome:
-        return self.outcome if self.outcome and self.tool == "python" and not self.denied else Outcome()
+        return self.outcome if self.outcome and self._keeps_result else Outcome()
 
     def _html(self, *, live: bool, results: bool) -> Html:
         outcome = self.outcome or Outcome(self.printed if live else "")
-        shown = results and not outcome.change and (live or not self.denied)
+        shown = results and not outcome.change and (live or self.status != "denied")
         result = join(piece.html for piece in displays.pieces(outcome, live=live)) if shown else None
-        ran = self.tool == "python" and self.outcome is not None and not (outcome.is_error or self.denied)
+        ran = self.tool == "python" and self.status == "finished" and not outcome.is_error
         header = self._header(ran)
         if not self.source:
             return _row(header, result)
@@ -103,13 +107,13 @@ class Card:
 
     def _header(self, ran: bool) -> Child:
         glyph, colour, word = self.state
-        running = self.outcome is None and not self.abandoned
+        running = self.status is None
         return (
             tag(
                 "span",
                 glyph,
                 style=f"color:{colour};width:12px;flex:none;",
-                class_="dline-pulse" * running or None,
+                class_="dline-pulse" if running else None,
             ),
             tag("span", self.title, style=TITLE if self.source else "min-width:0;"),
             style.muted(word) if word else None,
@@ -148,6 +152,7 @@ def question(asked: Question, number: int) -> Html:
         data_key=f"question {number}",
         data_summon=True,
         role="group",
+        tabindex=-1,
         aria_label="Approval",
         style=f"{BOX}border-color:{style.tint(style.AMBER, 0.6)};",
     )
@@ -163,7 +168,7 @@ def _verdicts(asked: Question, number: int) -> Child:
         style="flex:1;",
     )
     deny = style.button("Deny", f"deny {number}", data_submit=True)
-    always = f"Don't ask again about {asked.tool} until the kernel restarts"
+    always = f"Don't ask again about {asked.tool} until the kernel restarts or you set the permission mode"
     return (
         style.button("Allow", f"allow {number}", primary=True),
         style.button("Allow for this kernel", f"allow-for-kernel {number}", title=always),

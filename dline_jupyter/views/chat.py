@@ -1,9 +1,11 @@
 """The chat box: a transcript, and a field for prompts and commands."""
 
+import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from dline_jupyter import interrupts
 from dline_jupyter.agent.session import Session
 from dline_jupyter.errors import DlineError, Stopped
 from dline_jupyter.kernel.host import IPythonHost
@@ -15,7 +17,7 @@ from dline_jupyter.views.live import Live
 from dline_jupyter.views.markup import Prose
 from dline_jupyter.views.surface import Action, Surface
 from dline_jupyter.views.turn import Turn
-from dline_jupyter.views.view import Static, View
+from dline_jupyter.views.view import FEED_PREFIX, Static, View
 from dline_jupyter.views.watch import chosen_stage
 
 EARLIER_TURNS = 10
@@ -34,14 +36,18 @@ class Chat:
 
     def __init__(self, session: Session, host: IPythonHost, submit: Callable[[str], object]) -> None:
         self._session, self._host, self._submit = session, host, submit
+        self.cell = host.cell()
         self._transcript = list(self._earlier(live=True))
         self._waiting: deque[str] = deque()
         self._live: Live | None = None
-        self._feed = Feed(self._frame(), self._act, self._static)
+        self._feed = Feed(self._frame(), self._act, self._static, FEED_PREFIX + uuid.uuid4().hex)
         self.paint([])
 
     def feed(self) -> Feed:
         return self._feed
+
+    def show_again(self) -> None:
+        """The cell that opened the box has ended, so its output can't be added to."""
 
     @contextmanager
     def attending(self, live: Live) -> Iterator[None]:
@@ -85,7 +91,8 @@ class Chat:
         self.paint([])
         token = chosen_stage.set(self)
         try:
-            self._reply(self._submit(line))
+            with interrupts.handled():
+                self._reply(self._submit(line))
         except (Stopped, KeyboardInterrupt) as stop:
             self._transcript.append(style.callout(style.GREY, "■", str(stop) or "Stopped."))
         except DlineError as error:

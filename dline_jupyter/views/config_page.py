@@ -69,6 +69,8 @@ class ConfigPage:
                 self._open("")
             case Action("key", "ArrowUp" | "ArrowDown" as key) if rows:
                 self._cursor = (self._cursor + (1 if key == "ArrowDown" else -1)) % len(rows)
+            case Action("key", " ") if self._filter:
+                pass  # it is part of what is being typed
             case Action("key", "Enter" | " ") if self._cursor < len(rows):
                 self._activate(rows[self._cursor])
             case Action("select" | "activate" as verb, index) if int(index) < len(rows):

@@ -1,15 +1,15 @@
 """A surface for content that grows. It sends only what changed, and can show another surface inside it."""
 
+import logging
 import threading
 from collections.abc import Callable, Sequence
 from os.path import commonprefix
-from typing import Any
 
 from dline_jupyter.messages import well_formed
 from dline_jupyter.views import style
 from dline_jupyter.views.html import Html, tag
 from dline_jupyter.views.surface import Action, Surface
-from dline_jupyter.views.view import Static
+from dline_jupyter.views.view import FEED_PREFIX, Static
 
 
 class Feed(Surface):
@@ -19,14 +19,15 @@ class Feed(Surface):
     """
 
     def __init__(
-        self, html: Html, on_action: Callable[[Action], object], static: Callable[[], Static], **widget: Any
+        self, html: Html, on_action: Callable[[Action], object], static: Callable[[], Static], id: str
     ) -> None:
         self.greeted = threading.Event()  # a page shows this widget, and its messages get through
         self._lock = threading.RLock()
         self._parts: Sequence[Html] = ()
         self._patches = 0
         self._guest: Surface | None = None
-        super().__init__(html, on_action, static, **widget)
+        logging.getLogger("Comm").addFilter(_is_not_a_late_message)
+        super().__init__(html, on_action, static, model_id=id)
 
     def patch(self, parts: Sequence[Html]) -> None:
         with self._lock:
@@ -37,6 +38,10 @@ class Feed(Surface):
                 self._send_since(())
             elif old != parts:
                 self._send_since(old)
+
+    def call_roll(self) -> None:
+        """Each page that still shows this widget answers with the action "here"."""
+        self.send({"roll_call": True})
 
     def host(self, guest: Surface | None) -> None:
         """Take over a surface, in place of the last one. Its clicks then need no tap of their own."""
@@ -63,6 +68,7 @@ class Feed(Surface):
                 self.greeted.set()
                 self._send_since(())
                 self._show_guest()
+            super().act(action)
         elif action.name == "dismiss":
             self.host(None)
         else:
@@ -95,6 +101,11 @@ class Feed(Surface):
             if index >= len(old) or old[index] != part
         ]
         self.send({"whole": not old, "count": len(self._parts), "edits": edits})
+
+
+def _is_not_a_late_message(record: logging.LogRecord) -> bool:
+    """Each message that the tap delivered reaches the kernel again, when its widget may be closed."""
+    return FEED_PREFIX not in record.getMessage()
 
 
 def _edit(old: str, new: str) -> tuple[int, str]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from dline_jupyter.agent.prompts import UNFINISHED
 from dline_jupyter.agent.record import Shown, argument
 from dline_jupyter.agent.session import Session
 from dline_jupyter.messages import Call
@@ -88,13 +87,11 @@ def _html(items: list[Shown]) -> Iterator[Html]:
 
 def _result(item: Shown) -> Html:
     card = _card(item.call or Call("", item.tool, ""))
-    if item.text == UNFINISHED:
-        return card.whole()
-    if not item.ran:
-        return join(replace(card, outcome=item.outcome, denied=True).whole(), _aside(item.text))
+    if item.status == "denied":
+        return join(replace(card, outcome=item.outcome, status="denied").whole(), _aside(item.text))
     if item.call and item.tool in SUBJECTS and (subject := argument(item.call, SUBJECTS[item.tool])):
         card = Card(item.tool, f"{item.tool.capitalize()} {subject}")
-    return replace(card, outcome=item.outcome).whole()
+    return replace(card, outcome=item.outcome, status=item.status).whole()
 
 
 def _aside(text: str) -> Html:
@@ -103,9 +100,9 @@ def _aside(text: str) -> Html:
 
 def _card(call: Call) -> Card:
     if source := call.name in SOURCES and argument(call, SOURCES[call.name]):
-        return Card(call.name, call.name.capitalize(), source, call.name, abandoned=True)
+        return Card(call.name, call.name.capitalize(), source, call.name, status="stopped")
     title = f"{call.name.capitalize()} {argument(call, 'path')}".strip()
-    return Card(call.name, title, call.arguments, "json", abandoned=True)
+    return Card(call.name, title, call.arguments, "json", status="stopped")
 
 
 def _text(item: Shown) -> Iterator[str]:

@@ -8,10 +8,11 @@ from contextlib import AbstractContextManager, contextmanager
 from itertools import count
 from typing import TYPE_CHECKING, Protocol
 
-from dline_jupyter.host import Decision, Question
+from dline_jupyter.host import Cell, Decision, Question
 from dline_jupyter.kernel.tap import interrupt
 from dline_jupyter.views import calls, style
 from dline_jupyter.views.html import Html, tag
+from dline_jupyter.views.presence import Presence
 from dline_jupyter.views.turn import Turn
 
 if TYPE_CHECKING:
@@ -30,14 +31,18 @@ _questions = count(1)
 class Stage(Protocol):
     """Where a turn is shown: a cell's output, or the chat box."""
 
+    cell: Cell | None
+
     def feed(self) -> "Feed": ...
+    def show_again(self) -> None: ...
     def attending(self, live: "Live") -> AbstractContextManager[None]: ...
     def paint(self, parts: list[Html]) -> None: ...
     def finish(self, turn: Turn) -> None: ...
 
 
 class Live:
-    def __init__(self, turn: Turn, stage: Stage, open_status: Callable[[], object]) -> None:
+    def __init__(self, turn: Turn, stage: Stage, open_status: Callable[[], object], client: str) -> None:
+        self.presence = Presence(stage.cell.id if stage.cell else "", client, self._stop)
         self._turn = turn
         self._stage = stage
         self._open_status = open_status
@@ -60,6 +65,8 @@ class Live:
     def ask(self, question: Question) -> Decision | None:
         """None if no page answers the handshake, so that the host asks in another way."""
         if not self._stage.feed().greeted.wait(0 if self._unreachable else HANDSHAKE_SECONDS):
+            if self.presence.in_doubt:  # a typed question would go to a page that is no longer there
+                self.presence.give_up()
             self._unreachable = True
             return None
         number = next(_questions)
@@ -76,10 +83,11 @@ class Live:
     def act(self, action: "Action") -> None:
         """Called from the tap's thread."""
         if action.name == "stop":
-            over = self._ended.is_set() or self._turn.footer.finished
-            if not over and time.monotonic() >= self._stoppable_at:
-                self._stoppable_at = time.monotonic() + DOUBLE_CLICK_SECONDS
-                interrupt()
+            self._stop()
+        elif action.name in ("ready", "here"):
+            self.presence.view_answered()
+        elif action.name == "gone":
+            self.presence.view_closed()
         elif action.name == "status":
             from dline_jupyter.views.surface import Surface
 
@@ -87,6 +95,12 @@ class Live:
                 self._stage.feed().host(status)
         else:
             self._answers.put(action)
+
+    def _stop(self) -> None:
+        over = self._ended.is_set() or self._turn.footer.finished
+        if not over and time.monotonic() >= self._stoppable_at:
+            self._stoppable_at = time.monotonic() + DOUBLE_CLICK_SECONDS
+            interrupt()
 
     def _keep_painting(self) -> None:
         # A turn that is over at once, as a replay is, never pays for a widget.
@@ -105,6 +119,8 @@ class Live:
                 rest = PAINT_SECONDS
             if not self._ended.is_set():
                 self._stage.paint(parts)
+                stage = self._stage
+                self.presence.check(stage.feed().call_roll, stage.show_again, asking=bool(self._asked))
 
     def _footer(self) -> Html:
         if self._turn.compacting and not self._turn.footer.started:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterable, Sequence
 
-from dline_jupyter import folders
+from dline_jupyter import folders, interrupts
 from dline_jupyter.agent.session import Session
 from dline_jupyter.errors import DlineError
 from dline_jupyter.settings import NAMES
@@ -39,7 +39,7 @@ class Panel(Surface):
     def _handle(self, action: Action) -> None:
         if action.name == "ready":
             return
-        with self._drawing:
+        with interrupts.handled(), self._drawing:
             self.outcome, self._acting = None, True
             try:
                 self.respond(action)

@@ -22,6 +22,7 @@ from dline_jupyter.views.surface import Action
 TITLE = "Auto Compact"
 PURPOSE = "Automatically compress conversation history."
 RULES = {"default": "Default", "percent": "Percent", "reserve": "Reserve", "economy": "Economy"}
+SETTINGS = ("autocompact", *RESERVE_SETTINGS, "max_context")
 FIRST_PERCENT = "80%"
 RESERVE_TRACK_THOUSANDS = 100
 UNKNOWN_WINDOW_TRACK_THOUSANDS = 1_000
@@ -52,7 +53,7 @@ class Sliders(Panel):
         settings = self.session.settings
         match action:
             case Action("save"):
-                self.save(("autocompact", *RESERVE_SETTINGS, "max_context"))
+                self.save(name for name in settings.unsaved() if name in SETTINGS)
             case Action("autocompact", "percent"):
                 settings.autocompact = settings.rule if settings.rule.endswith("%") else FIRST_PERCENT
             case Action(name, value):

@@ -10,13 +10,15 @@ from dline_jupyter.views.blocks import Block, Fact
 
 def status_page(session: Session) -> Block:
     conversation, settings = session.conversation, session.settings
+    allowed = ", ".join(sorted({tool for tool, _ in session.runtime.grants.current}))
     general = [
         Fact("Version", __version__),
         Fact("Conversation", conversation.id, figures.counted(len(conversation.prompts), "turn")),
-        Fact("Permission mode", settings.permission_mode),
+        Fact("Permission mode", settings.permission_mode, allowed and f"allowed for this kernel: {allowed}"),
     ]
     places = {
         "Working directory": folders.working_directory(),
+        "Free to read": session.host.starting_folder,
         "Config file": folders.config_file(),
         "Data": folders.data_folder(),
         "Tool outputs": folders.outputs_folder(conversation.id),

@@ -80,7 +80,7 @@ function attend(root, focused) {
 }
 
 function belongsToTarget({ key, target }) {
-  if (key === " " && target.matches("[data-filter]")) return false;
+  if (key === " " && target.matches("[data-filter]")) return target.value !== "";
   if (target.matches(TEXT_FIELDS)) {
     return key.length === 1 || (target.value !== "" && ["ArrowLeft", "ArrowRight"].includes(key));
   }
@@ -138,6 +138,7 @@ function listen(root, model) {
   root.addEventListener("keydown", (event) => {
     if (event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
     const entered = (selector) => event.key === "Enter" && event.target.matches(selector);
+    const filter = (event.target.closest("[data-guest]") ?? root).querySelector("[data-filter]");
     // JupyterLab cancels Enter's own effect inside a cell: it makes no new line and no change event.
     if (entered("textarea") && event.shiftKey) {
       event.target.setRangeText("\n", event.target.selectionStart, event.target.selectionEnd, "end");
@@ -146,18 +147,19 @@ function listen(root, model) {
       flush();
     } else if (entered("[data-field]")) {
       event.target.closest("[data-form]").querySelector("[data-submit], .dline-primary")?.click();
-    } else if (relayed(event) && !belongsToTarget(event)) {
+    } else if (relayed(event) && !belongsToTarget(event) && !(event.key === " " && filter?.value)) {
       flush();
       send(event.target, "key", event.key);
     } else {
       const typing = event.key.length === 1 && !event.target.matches(FIELDS) && !belongsToTarget(event);
-      if (typing) (event.target.closest("[data-guest]") ?? root).querySelector("[data-filter]")?.focus();
+      if (typing) filter?.focus();
       return;
     }
     event.preventDefault();
     event.stopPropagation();
   });
   send(root, "ready");
+  return (name) => send(root, name);
 }
 
 /** Applies feed.py's edits. Each keeps the start of one part's HTML and replaces the rest. */
@@ -215,11 +217,20 @@ function render({ model, el }) {
   };
   const patch = patcher(root);
   model.on("change:html", () => show(root, model.get("html")));
-  model.on("msg:custom", (message) =>
-    "guest" in message ? show(root.querySelector("[data-guests]"), message.guest) : patch(message),
-  );
+  model.on("msg:custom", (message) => {
+    if ("guest" in message) show(root.querySelector("[data-guests]"), message.guest);
+    else if ("roll_call" in message) tell("here");
+    else patch(message);
+  });
   show(root, model.get("html"));
-  listen(root, model);
+  const tell = listen(root, model);
+  return () => {
+    try {
+      if (root.querySelector("[data-action='stop']")) tell("gone");
+    } catch {
+      // The kernel has closed the widget, or has gone itself.
+    }
+  };
 }
 
 export default { render };

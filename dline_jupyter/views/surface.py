@@ -27,7 +27,10 @@ from dline_jupyter.views.view import WIDGET_TYPE, Bundle, Static
 
 @dataclass(frozen=True)
 class Action:
-    """A `data-action`; or "key" with one of the surface's `keys`; or "ready" when a page first shows it."""
+    """A `data-action`; or "key" with one of the surface's `keys`; or news of a page's view.
+
+    That is "ready" when it is first shown, "here" at a roll call, and "gone" if it closes during a turn.
+    """
 
     name: str
     value: str = ""

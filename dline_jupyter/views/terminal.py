@@ -43,10 +43,10 @@ class Terminal:
                     self.end_line()
             case events.CallStarted(call, title, detail, language):
                 self._cards[call.id] = Card(call.name, title, detail, language)
-            case events.CallFinished(call, outcome, denied) if (
+            case events.CallFinished(call, outcome, status) if (
                 call.id in self._cards and outcome.todo is None
             ):
-                self._result(replace(self._cards.pop(call.id), outcome=outcome, denied=denied))
+                self._result(replace(self._cards.pop(call.id), outcome=outcome, status=status))
             case events.TodoChanged(items) if items:
                 self._line(Checklist(items).text())
             case events.Notice(text):

@@ -190,9 +190,9 @@ class Turn:
             case events.CallOutput(call_id, text) if isinstance(card := self._get(call_id), Card):
                 lines = (card.printed + text)[-RUNNING_OUTPUT_CHARACTERS:].split("\n")
                 self._put(call_id, replace(card, printed="\n".join(lines[-RUNNING_OUTPUT_LINES:])))
-            case events.CallFinished(call, outcome, denied) if isinstance(card := self._get(call.id), Card):
+            case events.CallFinished(call, outcome, status) if isinstance(card := self._get(call.id), Card):
                 if outcome.todo is None:
-                    self._put(call.id, replace(card, outcome=outcome, denied=denied))
+                    self._put(call.id, replace(card, outcome=outcome, status=status))
                     del self._open[call.id]
                 else:
                     self._drop(call.id)  # the list itself is shown
@@ -220,7 +220,7 @@ class Turn:
         self.activity = None
         for name in list(self._open):
             if isinstance(card := self._get(name), Card):
-                self._put(name, replace(card, abandoned=True))
+                self._put(name, replace(card, status="stopped"))
 
     def _get(self, name: object) -> Section | None:
         return self._sections.get(self._open.get(name, -1))

@@ -10,6 +10,7 @@ from dline_jupyter.views.html import Html
 Bundle = dict[str, Any]
 
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
+FEED_PREFIX = "dline-turn-"  # of the id of each widget that can show a running turn
 # Whole colour and title sequences first, so that they leave no litter, and then every other control.
 TERMINAL_CONTROLS = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f]"

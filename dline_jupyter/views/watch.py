@@ -1,28 +1,25 @@
 """Showing a turn or a compaction wherever it was started: in a cell, the chat box or a terminal."""
 
-import logging
 import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dline_jupyter.agent.session import Session
 from dline_jupyter.kernel.host import IPythonHost
 from dline_jupyter.kernel.output import publisher
-from dline_jupyter.kernel.tap import has_page, tap
+from dline_jupyter.kernel.tap import has_page, overhearing, tap
 from dline_jupyter.views import style
 from dline_jupyter.views.html import Html, tag
 from dline_jupyter.views.live import Live, Stage
 from dline_jupyter.views.turn import Turn
-from dline_jupyter.views.view import Static
+from dline_jupyter.views.view import FEED_PREFIX, Static
 
 if TYPE_CHECKING:
     from dline_jupyter.views.feed import Feed
-
-ID_PREFIX = "dline-turn-"
 
 # The chat box sets this while it runs what was typed into it.
 chosen_stage: ContextVar[Stage | None] = ContextVar("chosen_stage", default=None)
@@ -42,13 +39,15 @@ def watching(session: Session, host: IPythonHost, open_status: Callable[[], obje
         return
 
     turn = Turn(session.settings)
-    stage = chosen_stage.get() or Output(host.shell, session.settings.theme)
+    stage = chosen_stage.get() or Output(host, session.settings.theme)
     with ExitStack() as stack:
         stack.callback(stage.finish, turn)
         stack.enter_context(session.events.listening(turn.apply))
         # nbclient and papermill take no input. Nobody is watching, and they would save the widget's state.
         if chosen_stage.get() or host.can_click():
-            live = Live(turn, stage, open_status)
+            live = Live(turn, stage, open_status, host.client())
+            stack.callback(live.presence.spare_later_cells, host.shell.kernel)
+            stack.enter_context(overhearing(live.presence.overhear))
             stack.enter_context(stage.attending(live))
             stack.enter_context(host.asking(live.ask))
             stack.enter_context(live.painting())
@@ -58,10 +57,11 @@ def watching(session: Session, host: IPythonHost, open_status: Callable[[], obje
 class Output:
     """A cell's output: a widget from the first paint on, and in the end the static form in its place."""
 
-    def __init__(self, shell: Any, theme: str) -> None:
-        self._publish = publisher(shell)
+    def __init__(self, host: IPythonHost, theme: str) -> None:
+        self.cell = host.cell()
+        self._publish = publisher(host.shell)
         self._theme = theme
-        self._id = ID_PREFIX + uuid.uuid4().hex
+        self._id = FEED_PREFIX + uuid.uuid4().hex
         self._opening = threading.Lock()
         self._feed: Feed | None = None
 
@@ -77,10 +77,12 @@ class Output:
                 html = style.frame(
                     tag("div", data_parts=True), tag("div", data_guests=True), theme=self._theme
                 )
-                logging.getLogger("Comm").addFilter(_is_not_a_late_click)
-                self._feed = Feed(html, self._live.act, self._unfinished, model_id=self._id)
+                self._feed = Feed(html, self._live.act, self._unfinished, self._id)
                 self._publish(self._feed._repr_mimebundle_(), self._id)
             return self._feed
+
+    def show_again(self) -> None:
+        self._publish(self.feed()._repr_mimebundle_(), self._id)
 
     def paint(self, parts: list[Html]) -> None:
         self.feed().patch(parts)
@@ -100,8 +102,3 @@ class Output:
         """What a notebook keeps if its kernel dies before the end."""
         text = "Dline is working. If the kernel has stopped, /history shows what was done."
         return Static(text, style.frame(style.muted(text), theme=self._theme))
-
-
-def _is_not_a_late_click(record: logging.LogRecord) -> bool:
-    """Each click that the tap delivered reaches the kernel again, when its widget is already closed."""
-    return ID_PREFIX not in record.getMessage()

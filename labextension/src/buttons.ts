@@ -93,6 +93,13 @@ function addRestore(panel: NotebookPanel, link: Link, mark: Element): void {
   });
 }
 
+/** Inside a fence, an `@name` attaches nothing. */
+function fenced(text: string): string {
+  const longest = Math.max(2, ...(text.match(/`+/g) ?? []).map((run) => run.length));
+  const fence = "`".repeat(longest + 1);
+  return `${fence}\n${text}\n${fence}`;
+}
+
 function addFix(panel: NotebookPanel, output: Element): void {
   const shown = output.querySelector(
     ":scope > [data-mime-type='application/vnd.jupyter.stderr'], :scope > [data-mime-type$='jupyter.error']",
@@ -107,7 +114,8 @@ function addFix(panel: NotebookPanel, output: Element): void {
     const raised = `${error.ename}: ${error.evalue}`.slice(0, ERROR_CHARACTERS);
     const source = cell.model.sharedModel.getSource();
     const task = "The cell above failed. Find the cause and fix that cell.";
-    insertBelow(panel, output, `%%dline\n${task}\n\n${raised}\n\nCell ${cell.model.id}:\n${source}`);
+    const prompt = `${task}\n\n${fenced(raised)}\n\nCell ${cell.model.id}:\n${fenced(source)}`;
+    insertBelow(panel, output, `%%dline\n${prompt}`);
     return NotebookActions.run(panel.content, panel.sessionContext);
   });
   button?.classList.add("dline-fix");

@@ -9,6 +9,7 @@ import { Link } from "./link";
 import { Meter } from "./meter";
 import { prose } from "./prose";
 import { showStaticForms } from "./reopening";
+import { goToQuestion } from "./waiting";
 
 const UNFOLD = "dline:toggle-details";
 
@@ -26,7 +27,9 @@ function linkOf({ context }: NotebookPanel): Link {
 }
 
 function addMeter(app: JupyterFrontEnd, notebooks: INotebookTracker, statusBar: IStatusBar | null): void {
-  const meter = new Meter();
+  const meter = new Meter(
+    (waiting) => notebooks.currentWidget && goToQuestion(notebooks.currentWidget, waiting),
+  );
   if (statusBar) statusBar.registerStatusItem(meter.id, { item: meter, align: "right", rank: 1_000 });
   // Notebook 7 has no status bar, and its top bar has room after the spacer, whose rank is 10,000.
   else app.shell.add(meter, "top", { rank: 10_001 });

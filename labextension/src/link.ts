@@ -5,16 +5,29 @@ import type { Kernel } from "@jupyterlab/services";
 import { type JSONObject, UUID } from "@lumino/coreutils";
 import { Signal } from "@lumino/signaling";
 import { Cells } from "./cells";
-import { type Answer, type FromKernel, type Question, type Status, TARGET, type ToKernel } from "./protocol";
+import {
+  type Answer,
+  type FromKernel,
+  type Question,
+  type Status,
+  TARGET,
+  type ToKernel,
+  type Waiting,
+} from "./protocol";
+import { watch } from "./waiting";
 
 const NOT_LOADED = "Dline is not loaded in this kernel. Run %load_ext dline_jupyter first.";
 
 export class Link {
   readonly changed = new Signal<this, void>(this);
   status: Status | null = null;
+  waiting: Waiting | null = null;
+  private endWatch = () => {};
+  /** By cell, the id of the request that last ran it. */
+  private readonly runs = new Map<unknown, string>();
   private comm: Kernel.IComm | null = null;
   private serial = 0;
-  private readonly waiting = new Map<string, (answer: Answer) => void>();
+  private readonly replies = new Map<string, (answer: Answer) => void>();
   private readonly cells: Cells;
 
   constructor(private readonly context: NotebookPanel["context"]) {
@@ -37,7 +50,7 @@ export class Link {
     if (!this.comm) return Promise.resolve({ error: NOT_LOADED });
     const id = UUID.uuid4();
     this.send({ ...question, id });
-    return new Promise((resolve) => this.waiting.set(id, resolve));
+    return new Promise((resolve) => this.replies.set(id, resolve));
   }
 
   private get kernel(): Kernel.IKernelConnection | null {
@@ -48,6 +61,9 @@ export class Link {
     this.drop();
     const kernel = this.kernel;
     if (!kernel?.handleComms) return;
+    kernel.anyMessage.connect((_, { msg }) => {
+      if (msg.header.msg_type === "execute_request") this.runs.set(msg.metadata.cellId, msg.header.msg_id);
+    });
     kernel.registerCommTarget(TARGET, (comm) => this.adopt(comm));
     // After the page is reloaded, the kernel's comms are already open.
     for (const id of await openComms(kernel, TARGET)) {
@@ -70,9 +86,19 @@ export class Link {
 
   private drop(): void {
     this.comm = this.status = null;
-    for (const resolve of this.waiting.values()) resolve({ error: NOT_LOADED });
-    this.waiting.clear();
+    this.wait(null);
+    for (const resolve of this.replies.values()) resolve({ error: NOT_LOADED });
+    this.replies.clear();
     this.changed.emit();
+  }
+
+  private wait(waiting: Waiting | null): void {
+    this.waiting = waiting;
+    this.endWatch();
+    if (!waiting?.cell || waiting.client !== this.kernel?.clientId) return;
+    const isLatest = () => (this.runs.get(waiting.cell) ?? waiting.run) === waiting.run;
+    const lost = () => this.send({ type: "lost", id: waiting.id });
+    this.endWatch = watch(this.context.model, waiting, isLatest, lost);
   }
 
   private greet(): void {
@@ -88,9 +114,12 @@ export class Link {
     if (message.type === "status") {
       this.status = message.status;
       this.changed.emit();
+    } else if (message.type === "waiting") {
+      this.wait(message.waiting);
+      this.changed.emit();
     } else if (message.type === "reply") {
-      this.waiting.get(message.id)?.(message.result);
-      this.waiting.delete(message.id);
+      this.replies.get(message.id)?.(message.result);
+      this.replies.delete(message.id);
     } else if (message.client === this.kernel?.clientId) {
       // Every page on this kernel hears the request, and only the one that ran the prompt may act.
       const result = this.cells.serve(message.request, message.running);

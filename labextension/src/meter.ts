@@ -1,17 +1,24 @@
-/** The meter: context used, cost and effort, or the low-context warning. A click opens the grid. */
+/**
+ * The meter: context used, cost and effort, or the low-context warning. A click opens the grid.
+ * While a question waits, it says that instead, and a click goes there.
+ */
 
 import { Dialog } from "@jupyterlab/apputils";
 import { Widget } from "@lumino/widgets";
 import type { Link } from "./link";
+import type { Waiting } from "./protocol";
 
 export class Meter extends Widget {
   private link: Link | null = null;
 
-  constructor() {
+  constructor(goToQuestion: (waiting: Waiting) => unknown) {
     super({ node: document.createElement("button") });
     this.id = "dline-meter";
     this.addClass("dline-meter");
-    this.node.addEventListener("click", () => this.link && openGrid(this.link));
+    this.node.addEventListener("click", () => {
+      if (this.link?.waiting) goToQuestion(this.link.waiting);
+      else if (this.link) void openGrid(this.link);
+    });
     this.draw();
   }
 
@@ -25,6 +32,12 @@ export class Meter extends Widget {
   private draw(): void {
     const status = this.link?.status;
     this.node.replaceChildren();
+    this.toggleClass("dline-meter-waiting", Boolean(this.link?.waiting));
+    if (this.link?.waiting) {
+      this.node.title = "Click to go to the question";
+      this.node.append("◆ Dline is waiting for your approval");
+      return;
+    }
     if (!status) return;
     this.node.title = `Dline · ${status.model} · ${status.context}\nClick to see what fills the context`;
     this.toggleClass("dline-meter-low", Boolean(status.warning));

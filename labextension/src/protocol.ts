@@ -20,14 +20,19 @@ export type CellRequest =
 export type Question =
   { type: "grid" } | { type: "restore"; conversation: string; checkpoint: number; cell: string };
 
+/** An approval that the kernel waits for. `cell` is empty in the chat box, and `run` is the request's id. */
+export type Waiting = { id: string; client: string; cell: string; run: string };
+
 export type Answer = { text: string } | { error: string };
 
 export type FromKernel =
   | { type: "status"; status: Status }
+  | { type: "waiting"; waiting: Waiting | null }
   | { type: "notebook"; id: string; client: string; running: string; request: CellRequest }
   | { type: "reply"; id: string; result: Answer };
 
 export type ToKernel =
   | { type: "hello"; client: string; path: string; serial: number }
   | { type: "reply"; id: string; result: object }
+  | { type: "lost"; id: string }
   | (Question & { id: string });

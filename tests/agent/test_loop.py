@@ -188,15 +188,6 @@ def test_refused_key_is_asked_for_again(provider, start, monkeypatch):
     assert desk.ask("Hello").text == "Done."
 
 
-def test_exhausted_retries_leave_the_conversation_as_it_was(provider, desk):
-    desk.ask("One")
-    provider.script(*[fail(503)] * 5)
-    with pytest.raises(ProviderError, match="5 times"):
-        desk.ask("Two")
-    desk.ask("Three")
-    assert desk.prompts == ["One", "Three"]
-
-
 def test_very_long_retry_after_is_reported_instead_of_waited_for(provider, desk):
     provider.fail(429, retry_after=3_600)
     with pytest.raises(ProviderError, match="3600 s"):
@@ -260,7 +251,8 @@ def test_interrupt_among_parallel_calls_keeps_finished_results(each_provider, st
     desk.ask("And?")
     results = [message.text for message in each_provider.turns[-1].messages if message.call_id]
     assert sum("Quick result." in text for text in results) == 1
-    assert sum("interrupted" in text for text in results) == 2
+    assert sum("may have run in part" in text for text in results) == 1
+    assert sum("Not run" in text for text in results) == 1
     assert "ran" not in desk.user.namespace and not each_provider.refusals
 
 

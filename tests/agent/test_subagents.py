@@ -75,7 +75,7 @@ def test_subagent_that_fails_is_an_error_result(provider, desk):
 
 def test_subagent_compacts_its_own_context(provider, start, tmp_path):
     provider.use(window=20_000)
-    steps = iter([say(prose(1_500)) + call("search", pattern="x")] * 10)
+    steps = (say(prose(1_500)) + call("search", pattern=f"x{number}") for number in range(10))
     delegate(provider, "a", lambda request: next(steps, "Finished."))
     desk = start()
     desk.ask("Delegate")

@@ -122,3 +122,23 @@ def test_ipython_behaves_as_before(kernel):
 @pytest.mark.parametrize("code", ["cost", "cost * 2", "context [0]", "usage += 1", "compact", "dline"])
 def test_bare_name_is_python_and_never_a_magic(kernel, code):
     assert "NameError" in kernel.fails(code)
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        "pip list\nx = 1",
+        "and plot it\nx = 1",
+        "pip install polars",
+        "use both years\n\nfor n in [1]:\n    x = n",
+    ],
+)
+def test_code_below_more_of_a_prompt_is_never_dropped_in_silence(below, kernel, provider):
+    assert "looks like code" in (error := kernel.fails(f"%dline Describe it\n{below}"))
+    assert "Traceback" not in error and not provider.requests
+
+
+@pytest.mark.parametrize("below", ["and assume that rate = 5 for now", "like this one:\n```\nx = 1\n```"])
+def test_prose_that_quotes_code_is_still_one_prompt(below, kernel, provider):
+    kernel.ok(f"%dline Describe it\n{below}")
+    assert provider.turns[0].last.text.endswith(f"Describe it\n{below}")

@@ -52,7 +52,7 @@ def test_one_pass_reads_nine_tenths_of_its_input_from_the_cache(each_provider, s
     each_provider.use(window=40_000)
     desk = start(summary_strategy="rolling")
     offer("measure", lambda *_: "A reading of 42.")
-    each_provider.script(*[say(prose(600), thinking="Go on.") + call("measure")] * 32)
+    each_provider.script(*(say(prose(600), thinking="Go on.") + call("measure", n=n) for n in range(32)))
     desk.ask("Measure until done.")
     (summary,) = each_provider.summaries
     assert summary.usage[1] >= 0.9 * summary.tokens
@@ -305,7 +305,7 @@ def test_lowest_trigger_does_not_compact_at_every_step(provider, start):
     desk = start(autocompact="1%")
     offer("step", lambda *_: "Fine.")
     provider.summarize = lambda request: prose(7_000)
-    provider.script(*[say(prose(500)) + call("step")] * 60)
+    provider.script(*(say(prose(500)) + call("step", n=n) for n in range(60)))
     desk.ask("Work.")
     assert 1 <= len(provider.summaries) <= 4
 
@@ -360,7 +360,7 @@ def test_clearing_shares_a_prefix_and_comes_before_compaction(each_provider, sta
     each_provider.use(window=100_000)
     desk = start()
     offer("dump", lambda *_: prose(2_500))
-    each_provider.script(*[say("More.", thinking="Hmm.") + call("dump")] * 50)
+    each_provider.script(*(say("More.", thinking="Hmm.") + call("dump", n=n) for n in range(50)))
     desk.ask("Dump everything.")
     marks = [sample.after for sample in desk.session.samples()]
     assert 1 <= marks.count("clearing") <= 4 and not each_provider.summaries and not each_provider.refusals

@@ -1,15 +1,29 @@
 """An archive that is full, read-only, damaged or newer gives a clear message, and is never overwritten."""
 
+import re
+import shutil
 import sqlite3
 import stat
-from contextlib import closing
+import subprocess
+from contextlib import closing, suppress
 
 import pytest
 
 from dline_jupyter.archive.database import FORMAT_VERSION
 from dline_jupyter.errors import ArchiveError
+from tests.kernels import Kernel
 from tests.scripted import call
 from tests.sessions import offer, prose
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    (folder := tmp_path / "disk").mkdir()
+    command = ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", folder]
+    if not shutil.which("mount") or subprocess.run(command, capture_output=True).returncode:
+        pytest.skip("a small file system can be mounted only by root, on Linux")
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 def alter(home, sql):
@@ -91,3 +105,59 @@ def test_archive_is_private_and_versioned(desk, home):
     desk.ask("Hello")
     assert stat.S_IMODE((home / "archive.db").stat().st_mode) == 0o600
     assert desk.session.database.query("PRAGMA user_version") == [(1,)]
+
+
+@pytest.mark.parametrize("kind", ["entry garbled", "entry missing"])
+def test_damaged_conversation_spares_the_commands_and_its_cure_works_at_once(kind, provider, tmp_path, home):
+    with Kernel(tmp_path, provider.environment) as kernel:
+        kernel.ok("%dline Hello", cell="a")
+    DAMAGE[kind][0](home)
+    with Kernel(tmp_path, provider.environment) as kernel:
+        for command in ("/help", "/status", "/resume", "/stats", "/model"):
+            assert kernel.ok(command).text
+        assert "can't be read" in kernel.fails("/history")
+        assert "/clear starts a new one" in (error := kernel.fails("%dline Hello", cell="a"))
+        kernel.ok("/clear")
+        assert "Done." in kernel.ok("%dline Hello", cell="a").text
+        assert "Deleted" in kernel.ok(re.search(r"/delete \w+", error)[0] + " --yes").text
+
+
+@pytest.mark.parametrize("kind", ["not a database", "pages overwritten"])
+def test_moving_a_damaged_archive_aside_works_at_once(kind, provider, tmp_path, home):
+    with Kernel(tmp_path, provider.environment) as kernel:
+        kernel.ok("%dline Hello")
+    DAMAGE[kind][0](home)
+    with Kernel(tmp_path, provider.environment) as kernel:
+        assert "Move it aside" in kernel.fails("%dline Hello")
+        assert "/compact" in kernel.ok("/help").text
+        (home / "archive.db").rename(home / "aside.db")
+        assert "Done." in kernel.ok("%dline Hello").text
+
+
+def test_archive_that_is_moved_while_in_use_is_left_alone(desk, home):
+    desk.ask("One")
+    before = (home / "archive.db").rename(home / "aside.db").read_bytes()
+    desk.ask("Two")
+    assert desk.prompts == ["Two"] and (home / "aside.db").read_bytes() == before
+
+
+@pytest.mark.parametrize("vacuums", [True, False], ids=["new", "first release"])
+def test_delete_gives_the_space_back(vacuums, desk, home):
+    id = desk.ask(prose(100_000)).conversation
+    if not vacuums:
+        alter(home, "PRAGMA auto_vacuum = NONE; VACUUM")
+    before = (home / "archive.db").stat().st_size
+    desk.session.delete(id)
+    assert (home / "archive.db").stat().st_size < before / 5
+
+
+def test_delete_works_on_a_full_disk(provider, start, monkeypatch, small_disk):
+    monkeypatch.setenv("DLINE_HOME", str(small_disk))
+    desk = start("a.ipynb")
+    desk.ask(prose(100_000), "a")
+    with suppress(OSError), (small_disk / "filler").open("wb", buffering=0) as filler:
+        while True:
+            filler.write(bytes(4_096))
+    assert shutil.disk_usage(small_disk).free == 0
+    desk.session.delete("")
+    assert shutil.disk_usage(small_disk).free > 500_000 and desk.ask("Room again?", "b").text == "Done."

@@ -8,7 +8,7 @@ from dline_jupyter.archive.entries import Said
 from dline_jupyter.errors import LimitReached
 from dline_jupyter.events import CompactionFailed, CompactionFinished, Notice, Replied, Retrying
 from dline_jupyter.providers import embedded
-from dline_jupyter.tools.python import execute
+from dline_jupyter.tools.evaluation import execute
 from tests.kernels import Kernel
 from tests.model.conftest import TINY, started
 from tests.scripted import PROTOCOLS

@@ -20,7 +20,9 @@ class Bench:
         self.output = []
         self.tools = {tool.definition.name: tool for tool in kit.builtin(small=False, notebook=False)}
         outputs = folders.outputs_folder("this")
-        self.scope = Scope(None, directory, outputs, Cancel(), self.output.append, lambda: None)
+        self.scope = Scope(
+            None, directory, directory, outputs, Cancel(), self.output.append, lambda: None, {}
+        )
 
     def change(self, **fields):
         self.scope = dataclasses.replace(self.scope, **fields)

@@ -6,8 +6,7 @@ import sys
 import pytest
 
 from dline_jupyter import keys
-from dline_jupyter.errors import Stopped
-from dline_jupyter.tools.base import ToolError
+from dline_jupyter.tools.base import Interrupted, ToolError
 from tests.tools.watching import gone, growth_in_megabytes, until
 
 # A child that ignores the polite signal.
@@ -72,7 +71,7 @@ def test_cancel_leaves_no_process(bench):
         future = pool.submit(bench.run, "bash", command=STUBBORN)
         [pid] = until(lambda: bench.output)
         bench.scope.cancel.set()
-        assert isinstance(future.exception(30), Stopped)
+        assert isinstance(future.exception(30), Interrupted)
     until(lambda: gone(pid))
 
 

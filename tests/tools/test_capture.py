@@ -5,10 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dline_jupyter import keys
-from dline_jupyter.tools import capture
 from dline_jupyter.tools.capture import Capture
 from dline_jupyter.tools.cutting import clip, cut, cut_both, size
-from tests.tools.watching import until
 
 
 def original_size(text):
@@ -42,13 +40,13 @@ def test_clip_never_leaves_the_start_of_a_key(key):
 
 
 def test_stream_at_its_limit_is_whole():
-    stream = Capture(limit=99 + 1)
+    stream = Capture(len, limit=99 + 1)
     stream.write("中" * 33 + "!")
     assert (stream.finish(), stream.truncated) == ("中" * 33 + "!", False)
 
 
 def test_stream_past_its_limit_keeps_head_and_tail():
-    stream = Capture(limit=100)
+    stream = Capture(len, limit=100)
     for number in range(100_000):
         stream.write(f"{number}中\n")
     text = stream.finish()
@@ -57,12 +55,12 @@ def test_stream_past_its_limit_keeps_head_and_tail():
 
 
 @pytest.mark.parametrize("limit", [10, 30, 50, 1_000])
-def test_key_is_hidden_wherever_a_write_or_the_cut_splits_it(key, monkeypatch, limit):
-    monkeypatch.setattr(capture, "BATCH_CHARACTERS", 1)
+def test_key_is_hidden_wherever_a_write_or_the_cut_splits_it(key, limit):
     for at in range(len(key)):
         live = []
         stream = Capture(live.append, limit)
         stream.write("." * at + key[:at])
+        stream.show()
         stream.write(key[at:] + "." * at)
         assert not re.search("sk-|QZ|JX|WV", stream.finish() + "".join(live))
 
@@ -71,7 +69,8 @@ def test_live_output_waits_only_for_what_may_be_a_key(key):
     live = []
     stream = Capture(live.append)
     stream.write(f"token: {key[:20]}")
-    assert until(lambda: live) == ["token: "]
+    stream.show()
+    assert live == ["token: "]
     stream.write(f"{key[20:]} sk")
     assert stream.finish() == "".join(live) == f"token: {keys.MASK} sk"
 
@@ -81,5 +80,7 @@ def test_flood_reaches_the_listener_as_a_few_short_updates():
     stream = Capture(live.append)
     for number in range(200_000):
         stream.write(f"{number}\n")
+        if number % 10_000 == 0:
+            stream.show()
     stream.finish()
     assert len(live) < 500 and max(map(len, live)) < 5_000 and live[-1].endswith("199999\n")

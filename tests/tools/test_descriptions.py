@@ -11,7 +11,8 @@ import polars as pl
 import pytest
 from matplotlib.figure import Figure
 
-from dline_jupyter.tools.descriptions import attachments, describe
+from dline_jupyter.tools.descriptions import describe
+from dline_jupyter.tools.mentions import attachments
 from tests.tools.watching import picture
 
 DATA = {"name": ["Zelda", "Yuri"], "age": [4711, 4712]}
@@ -69,7 +70,7 @@ def figure():
     ids=lambda value: type(value).__name__,
 )
 def test_values_show_only_as_samples(value, expected):
-    schema, full = describe(value, samples=False), describe(value, samples=True)
+    schema, full = describe("x", value, samples=False), describe("x", value, samples=True)
     assert schema.endswith(expected) and "\n" not in schema and full.startswith(schema)
     assert "Zelda" not in schema and "4711" not in schema
     assert "Zelda" in full or "4711" in full
@@ -78,8 +79,8 @@ def test_values_show_only_as_samples(value, expected):
 @pytest.mark.parametrize("library", [pd, pl])
 def test_frame_with_2000_columns_is_short(library):
     frame = library.DataFrame({f"column {n}": ["long text " * 100] * 50 for n in range(2_000)})
-    assert "2,000 columns" in (schema := describe(frame, samples=False)) and "1,960 more" in schema
-    assert len(schema) < 1_200 and len(describe(frame, samples=True)) < 6_100
+    assert "2,000 columns" in (schema := describe("x", frame, samples=False)) and "1,960 more" in schema
+    assert len(schema) < 1_200 and len(describe("x", frame, samples=True)) < 6_100
 
 
 def test_unknown_object_is_never_asked_anything():
@@ -88,42 +89,42 @@ def test_unknown_object_is_never_asked_anything():
     cells[0] = remote
     holders = [[remote], {"a": remote}, cells, pd.DataFrame({"a": pd.Series(cells, dtype=object)})]
     Remote.used = False
-    assert describe(remote, samples=True) == "tests.Remote"
-    assert describe(RemoteList([1]), samples=True) == "tests.RemoteList, 1 item\n[1]"
-    assert all("<tests.Remote>" in describe(holder, samples=True) for holder in holders)
+    assert describe("x", remote, samples=True) == "tests.Remote"
+    assert describe("x", RemoteList([1]), samples=True) == "tests.RemoteList, 1 item\n[1]"
+    assert all("<tests.Remote>" in describe("x", holder, samples=True) for holder in holders)
     assert not Remote.used
 
 
 def test_lazy_values_are_not_consumed():
     numbers = iter([1, 2])
     query = pl.LazyFrame(DATA).map_batches(lambda frame: pytest.fail("it ran"))
-    assert describe(query, samples=True) == "polars.LazyFrame, lazy"
-    assert describe(numbers, samples=True) == "list_iterator" and next(numbers) == 1
+    assert describe("x", query, samples=True) == "polars.LazyFrame, lazy"
+    assert describe("x", numbers, samples=True) == "list_iterator" and next(numbers) == 1
 
 
 def test_huge_and_circular_values_are_short():
     circle = []
     circle.append(circle)
     for value in (circle, 10**100_000, "x" * 10**7, list(range(10**6)), set(range(10**5)), np.zeros(10**7)):
-        assert len(describe(value, samples=True)) < 1_100
+        assert len(describe("x", value, samples=True)) < 1_100
 
 
 def test_other_objects_show_their_outline():
-    assert describe(Login("hunter2"), samples=True) == "tests.Login, fields: password"
-    assert describe(lambda a, b="hunter2": a, samples=True) == "function <lambda>(a, b)"
-    assert describe(pd, samples=True) == "module pandas"
+    assert describe("x", Login("hunter2"), samples=True) == "tests.Login, fields: password"
+    assert describe("x", lambda a, b="hunter2": a, samples=True) == "function <lambda>(a, b)"
+    assert describe("x", pd, samples=True) == "module pandas"
 
 
 def test_samples_hold_no_piece_of_a_key(key):
     for value in (key, ["padding " * 3 + key], pd.DataFrame({"k": [key]})):
-        assert "sk-" not in describe(value, samples=True)
+        assert "sk-" not in describe("x", value, samples=True)
 
 
 def test_descriptions_import_no_data_library_and_are_the_same_in_every_kernel():
     script = """
 import sys
 from dline_jupyter.tools import descriptions, kit, mcp, shaping
-print([descriptions.describe(value, samples=True) for value in (set("abcdefgh"), object(), [object()])])
+print([descriptions.describe("x", value, samples=True) for value in (set("abcdefgh"), object(), [object()])])
 assert not {"pandas", "polars", "numpy", "matplotlib", "PIL", "mcp", "regex", "asyncio"} & sys.modules.keys()
 """
     first, second = (

@@ -8,7 +8,8 @@ import msgspec
 import pytest
 
 from dline_jupyter.tools.awaiting import wait
-from dline_jupyter.tools.python import Recording, execute
+from dline_jupyter.tools.evaluation import execute
+from dline_jupyter.tools.recording import Recording
 from tests.tools.watching import growth_in_megabytes, picture
 
 
@@ -61,7 +62,7 @@ def test_top_level_await_works_with_and_without_a_running_loop():
     assert run(code).text == asyncio.run(in_a_kernel()).text == "21\n"
 
 
-def test_interrupt_cancels_a_coroutine_on_another_thread():
+def test_interrupt_cancels_a_coroutine_on_a_running_loop():
     cancelled = threading.Event()
 
     async def slow():
@@ -104,10 +105,10 @@ def test_stream_that_the_code_keeps_still_prints_afterwards(capsys):
 
 
 def test_displays_are_bounded_and_can_be_archived():
-    with Recording(lambda text: None) as recording:
-        recording.display({"application/json": {"x": float("nan")}, "text/plain": "a\ud800"})
-        for _ in range(200):
-            recording.display({"image/png": picture()})
+    recording = Recording(lambda text: None)
+    recording.display({"application/json": {"x": float("nan")}, "text/plain": "a\ud800"})
+    for _ in range(200):
+        recording.display({"image/png": picture()})
     outcome = recording.outcome()
     assert (len(outcome.images), len(outcome.displays)) == (8, 50)
     assert outcome.text.startswith("a?\n") and "at most 8 images" in outcome.text
@@ -116,7 +117,7 @@ def test_displays_are_bounded_and_can_be_archived():
 
 def test_gigabyte_of_prints_takes_under_50_megabytes():
     code = """
-outcome = python.execute("for _ in range(100_000): print('x' * 10_000)", {}, lambda text: None)
+outcome = evaluation.execute("for _ in range(100_000): print('x' * 10_000)", {}, lambda text: None)
 assert outcome.truncated and not outcome.is_error
 """
     assert growth_in_megabytes(code) < 50

@@ -15,8 +15,8 @@ from tests.tools.watching import growth_in_megabytes, picture
 
 
 def test_lines_are_numbered_whatever_their_ends(bench):
-    bench.file("a.txt", b"\xef\xbb\xbfone\r\nt\xe9o\n" + "th\u2028ree".encode())
-    assert bench.run("read", path="a.txt").text == "1\tone\n2\tt\ufffdo\n3\tth\u2028ree"
+    bench.file("a.txt", b"\xef\xbb\xbfone\r\ntwo\r" + "th\u2028ree".encode())
+    assert bench.run("read", path="a.txt").text == "1\tone\n2\ttwo\n3\tth\u2028ree"
 
 
 @pytest.mark.parametrize("end", ["", "\n"])

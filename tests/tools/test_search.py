@@ -48,7 +48,9 @@ def test_private_files_are_skipped(bench, tmp_path, monkeypatch):
     }
     for name, target in links.items():
         (bench.directory / name).symlink_to(target)
-    assert found(bench, "needle") == "Lines:\na.txt:1: needle\nb.txt:1: needle"
+    assert found(bench, "needle") == "Lines:\na.txt:1: needle\nb.txt:1: needle" + (
+        f"\n[{search.BINARY}: a.bin]\n[{search.LINKS}: dot, file, folder, self]"
+    )
 
 
 def test_saved_outputs_can_be_searched(bench):

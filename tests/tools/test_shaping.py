@@ -110,7 +110,9 @@ def test_odd_output_is_ordinary_text(text):
 def test_no_field_keeps_a_key(key):
     displays = ({"application/json": {key: [{"nested": key}]}},)
     change = Change(key, key, 1, 1, "", "")
-    outcome = kept(Outcome(key * 9_000, False, key, key, displays=displays, change=change, todo=(Task(key),)))
+    outcome = kept(
+        Outcome(f"{key} " * 9_000, False, key, key, displays=displays, change=change, todo=(Task(key),))
+    )
     assert "QZJX" not in repr(outcome) + saved_path(shaped(outcome)).read_text()
 
 

@@ -7,11 +7,12 @@ from pathlib import Path
 import pytest
 
 import dline_jupyter
-from dline_jupyter import keys
+from dline_jupyter import api, keys
 from dline_jupyter.agent import registry
 from dline_jupyter.context import tokens
 from dline_jupyter.errors import ApprovalUnavailable
-from dline_jupyter.events import CallFinished, Event, Notice
+from dline_jupyter.events import CallFinished, Event, Notice, Preparing
+from dline_jupyter.providers import connection
 from tests.scripted import Reply, call, raw_call, say
 from tests.tools.watching import picture
 
@@ -20,6 +21,7 @@ from tests.tools.watching import picture
 def script(bench, monkeypatch):
     """A script's surroundings: no IPython, and no tool or hook left by another test."""
     monkeypatch.chdir(bench.directory)
+    monkeypatch.setattr(api._own_runtime(None).host, "starting_folder", bench.directory)
     monkeypatch.setattr(registry, "TOOLS", {})
     monkeypatch.setattr(registry, "HOOKS", {})
 
@@ -221,10 +223,32 @@ def test_mcp_server_from_the_config_returns_an_image_and_a_broken_one_is_a_warni
 
     provider.use(protocol="anthropic")
     provider.respond = respond
-    assert dline_jupyter.ask("Plot.").text == "Red."
+    with pytest.warns(UserWarning, match="broken did not start"):
+        assert dline_jupyter.ask("Plot.").text == "Red."
     assert results(provider) == ["a plot"] and provider.turns[-1].last.images
     assert any("broken did not start" in text for text in notices)
     (home / "config.toml").unlink()
     provider.respond = lambda request: say("Gone.")
     dline_jupyter.ask("Again.")
     assert not any("db__" in name for name in provider.turns[-1].tools)
+
+
+def test_failing_hook_is_a_warning_at_the_callers_line(provider):
+    dline_jupyter.on(Event)(lambda event: 1 / 0)
+    with pytest.warns(UserWarning, match="failed: ZeroDivisionError") as caught:
+        assert dline_jupyter.ask("Hello").text == "Done."
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_slow_start_is_reported_in_a_few_lines(provider, monkeypatch, capsys):
+    def downloading(settings, host, emit):
+        for step in range(1_001):
+            emit(Preparing("Downloading.", step / 1_000))
+        return connect(settings, host, emit)
+
+    connect = connection.connect
+    monkeypatch.setattr(connection, "connect", downloading)
+    dline_jupyter.ask("Hello")
+    assert capsys.readouterr().err.splitlines() == [
+        f"Downloading. {percent}%" for percent in range(0, 101, 10)
+    ]

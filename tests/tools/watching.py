@@ -34,9 +34,9 @@ def growth_in_megabytes(code):
     script = f"""
 import pathlib, psutil, resource, sys
 from dline_jupyter.cancel import Cancel
-from dline_jupyter.tools import bash, python, read
+from dline_jupyter.tools import bash, evaluation, read
 from dline_jupyter.tools.base import Scope
-scope = Scope(None, pathlib.Path.cwd(), pathlib.Path.cwd(), Cancel(), lambda text: None, lambda: None)
+scope = Scope(None, *[pathlib.Path.cwd()] * 3, Cancel(), lambda text: None, lambda: None, {{}})
 before = psutil.Process().memory_info().rss
 {code}
 if sys.platform == "linux":  # where ru_maxrss starts from the parent's peak

@@ -67,12 +67,17 @@ def test_status_and_config_work_with_a_bad_provider(desk, page, home):
     assert "antropic" in page("config").shown
 
 
-def test_typing_filters_and_enter_or_space_steps(desk, page):
+def test_typing_filters_and_enter_steps_and_so_does_space_until_something_is_typed(desk, page):
     opened = page("config")
     assert len(options(opened)) == len(NAMES) + 1
     opened.do("filter", "EFF")
     assert options(opened) == ["Effort"]
-    opened.press("Enter", " ")
+    opened.press("Enter")
+    assert desk.settings.effort == "high"
+    opened.press(" ")
+    assert desk.settings.effort == "high"
+    opened.do("filter", "")
+    opened.press("ArrowDown", "ArrowDown", "ArrowDown", " ")
     assert desk.settings.effort == "xhigh"
     opened.do("filter", "no such thing")
     opened.press("ArrowDown", "Enter")

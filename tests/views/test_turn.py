@@ -1,5 +1,6 @@
 import io
 import json
+import uuid
 
 import pandas as pd
 import pytest
@@ -49,7 +50,9 @@ def printed(*events):
 
 def called(tool, outcome, detail="", language="text", *, denied=False):
     call = Call("id", tool, "{}")
-    return e.CallStarted(call, tool.title(), detail, language), e.CallFinished(call, outcome, denied)
+    return e.CallStarted(call, tool.title(), detail, language), e.CallFinished(
+        call, outcome, "denied" if denied else "finished"
+    )
 
 
 def hostile_events():
@@ -238,7 +241,7 @@ class Copy:
 @pytest.fixture
 def feed():
     heard = []
-    feed = Feed(Html(), heard.append, lambda: Static(""))
+    feed = Feed(Html(), heard.append, lambda: Static(""), uuid.uuid4().hex)
     feed.heard, feed.copy = heard, Copy()
     feed.send = feed.copy.receive
     yield feed

@@ -8,7 +8,6 @@ import atexit
 import contextlib
 import importlib.util
 import json
-import os
 import secrets
 import subprocess
 import sys
@@ -17,7 +16,7 @@ import threading
 from dataclasses import dataclass, field
 from typing import IO, cast
 
-from dline_jupyter import keys
+from dline_jupyter import forks, keys
 from dline_jupyter.errors import ProviderError, SettingError
 from dline_jupyter.events import Listener, Preparing
 
@@ -53,6 +52,12 @@ class _Child:
         self.orders = cast(IO[bytes], self.process.stdin)
         self.reports = cast(IO[bytes], self.process.stdout)
         self.server: Server | None = None
+        self.is_inherited = False  # from the process that this one is a fork of
+
+    @property
+    def is_alive(self) -> bool:
+        # A fork can't ask after its parent's child. It shares the server, rather than load the model again.
+        return self.is_inherited or self.process.poll() is None
 
     def wait_until_ready(self, emit: Listener) -> Server:
         model, window = self.order
@@ -96,7 +101,7 @@ def start(model: str, window: int, emit: Listener) -> Server:
     """The server of this model. One is kept running, so asking for it again costs nothing."""
     global _child
     with _lock:
-        if _child and _child.server and _child.order == (model, window) and _child.process.poll() is None:
+        if _child and _child.server and _child.order == (model, window) and _child.is_alive:
             return _child.server
         if not available():
             raise SettingError(f'{model} needs the local extra: %pip install "dline-jupyter[local]"')
@@ -116,14 +121,14 @@ def start(model: str, window: int, emit: Listener) -> Server:
 def is_running(key: str) -> bool:
     """Whether the server that was started with this key still runs."""
     child = _child
-    return bool(child and child.server and child.server.key == key and child.process.poll() is None)
+    return bool(child and child.server and child.server.key == key and child.is_alive)
 
 
 @atexit.register
 def stop() -> None:
     global _child
     child, _child = _child, None
-    if child:
+    if child and not child.is_inherited:
         child.end()
 
 
@@ -132,8 +137,8 @@ def _disown() -> None:
     global _lock
     _lock = threading.RLock()
     if _child:
+        _child.is_inherited = True
         _child.orders.close()
 
 
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_disown)
+forks.register(after_in_child=_disown)

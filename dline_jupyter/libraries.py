@@ -1,0 +1,15 @@
+"""Telling a library's code from the user's."""
+
+import os
+import sysconfig
+from pathlib import PurePath
+
+INSTALLED = {"site-packages", "dist-packages"}
+COMPILED = (".pyx", ".pxi")  # Cython names these relative to a build folder that is long gone
+STANDARD = (sysconfig.get_path("stdlib") + os.sep, "<frozen ")
+OWN = str(PurePath(__file__).parent) + os.sep
+
+
+def in_library(file: str) -> bool:
+    installed = not INSTALLED.isdisjoint(PurePath(file).parts)
+    return installed or file.startswith((OWN, *STANDARD)) or file.endswith(COMPILED)
