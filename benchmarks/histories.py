@@ -4,14 +4,17 @@ import json
 import os
 import random
 from collections import deque
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dline_jupyter.agent.headless import ScriptHost
-from dline_jupyter.agent.session import Session
 from dline_jupyter.archive.entries import Ending, Prompt, Reply, Result
+from dline_jupyter.concurrency import Cancel
 from dline_jupyter.context import tokens
 from dline_jupyter.messages import Call, Message, Usage
+from dline_jupyter.session.runtime import Runtime
+from dline_jupyter.session.script_host import ScriptHost
+from dline_jupyter.session.session import Session
 from dline_jupyter.settings import Dline
 
 WORDS = ("the", "mean", "price", "of", "each", "city", "rose", "by", "units", "in", "March", "and", "fell")
@@ -41,16 +44,22 @@ def made_up(messages, result_words=160):
     return rows
 
 
+@contextmanager
 def session(rows=(), **settings):
     """A session whose archived conversation holds these rows, as if it had made them."""
-    made = Session(Dline(), ScriptHost())
-    made.settings.change(settings)
-    made.enter(None)
-    conversation = made.conversation
-    if not rows:
-        return made
+    with closing(Runtime(Dline(), ScriptHost())) as runtime:
+        runtime.settings.change(settings)
+        made = Session(runtime)
+        made.enter(None)
+        if rows:
+            fill(runtime, made.conversation, rows)
+        yield made
+
+
+def fill(runtime, conversation, rows):
     with conversation.tree.writing():
-        made.runtime.job(conversation, lambda event: None).get_ready()
+        _, set_up = runtime.agent(conversation, lambda event: None, Cancel())
+        set_up()
         for row in rows:
             calls = [
                 Call(each["id"], each["name"], json.dumps(each["args"])) for each in [row.get("call")] if each
@@ -67,7 +76,6 @@ def session(rows=(), **settings):
                 )
                 if not calls:
                     conversation.append(Ending(prompt.id))
-    return made
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import os
 import time
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
 import psutil
@@ -62,5 +62,5 @@ def home(provider):
 
 def archived(messages):
     """The id of a new conversation of this length, within `home`."""
-    with closing(histories.session(histories.made_up(messages))) as session:
+    with histories.session(histories.made_up(messages)) as session:
         return session.conversation.id

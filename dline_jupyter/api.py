@@ -9,15 +9,17 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from dline_jupyter import forks, interrupts
-from dline_jupyter.agent import registry
-from dline_jupyter.agent.headless import ScriptHost
-from dline_jupyter.agent.runtime import Runtime
-from dline_jupyter.agent.session import Session
 from dline_jupyter.agent.turn import Answer
 from dline_jupyter.archive.ledger import Ledger
 from dline_jupyter.errors import SettingError
 from dline_jupyter.events import Event, Notice, Preparing
-from dline_jupyter.settings import Dline, nearest
+from dline_jupyter.phrases import nearest
+from dline_jupyter.session import registry
+from dline_jupyter.session.runtime import Runtime
+from dline_jupyter.session.script_host import ScriptHost
+from dline_jupyter.session.session import Session
+from dline_jupyter.settings import Dline
+from dline_jupyter.tools import builtin
 
 __all__ = ["Answer", "ask", "on", "requests", "tool"]
 
@@ -39,8 +41,9 @@ def ask(prompt: str, *, conversation: str | Answer | None = None) -> Answer:
         session = _session(conversation.conversation if isinstance(conversation, Answer) else conversation)
         notices: list[str] = []
         try:
-            with session.events.listening(_Reporter(notices).hear):
-                answer = session.ask(prompt)
+            run = session.start(prompt)
+            run.events.add(_Reporter(notices).hear)
+            answer = run.result()
         finally:
             for text in dict.fromkeys(notices):
                 warnings.warn(text, stacklevel=2)
@@ -53,7 +56,7 @@ def _session(reference: str | None) -> Session:
     runtime = _runtime()
     session = _resting.pop(reference or "", None)
     if not (session and session.conversation.tree.is_latest_in(runtime.database)):
-        session = Session(runtime.settings, runtime.host, runtime)
+        session = Session(runtime)
         if reference:
             session.resume(reference)
     return session
@@ -82,9 +85,9 @@ def tool(function: Function) -> Function:
     from dline_jupyter.tools.function import from_function
 
     made = from_function(function)
-    if made.definition.name in Runtime.BUILT_IN_TOOLS:
-        raise SettingError(f"{made.definition.name} is the name of a built-in tool. Rename the function.")
-    registry.TOOLS[made.definition.name] = made
+    if made.name in builtin.BY_NAME:
+        raise SettingError(f"{made.name} is the name of a built-in tool. Rename the function.")
+    registry.TOOLS[made.name] = made
     return function
 
 
@@ -127,7 +130,7 @@ def _own_runtime(shell: Any) -> Runtime:
     if shell:
         from dline_jupyter.kernel.host import IPythonHost
 
-        runtime = Runtime(Dline(parent=shell), IPythonHost(shell))
+        runtime = Runtime(Dline(shell.config), IPythonHost(shell))
     else:
         runtime = Runtime(Dline(), ScriptHost())
     atexit.register(runtime.close)

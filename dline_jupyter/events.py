@@ -1,8 +1,7 @@
 """What the agent tells its listeners: views, the terminal, hooks and the Lab extension."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -203,11 +202,3 @@ class Events:
 
     def add(self, listener: Listener) -> None:
         self._listeners.append(listener)
-
-    @contextmanager
-    def listening(self, listener: Listener) -> Iterator[None]:
-        self.add(listener)
-        try:
-            yield
-        finally:
-            self._listeners.remove(listener)

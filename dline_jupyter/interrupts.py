@@ -4,6 +4,7 @@ A `with` block has gaps on its way in and out, and a frame on the stack has none
 looks at the stack: `shielded` and `exposed` mark it, and the innermost of them decides.
 """
 
+import _thread
 import signal
 import sys
 import threading
@@ -37,6 +38,15 @@ def handled() -> Iterator[None]:
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def interrupt() -> None:
+    """Raise KeyboardInterrupt on the main thread."""
+    main = threading.main_thread().ident
+    if main and hasattr(signal, "pthread_kill"):
+        signal.pthread_kill(main, signal.SIGINT)  # only a real signal breaks a blocked read
+    else:
+        _thread.interrupt_main()
+
+
 def shielded(work: Callable[[], T]) -> tuple[T, bool]:
     """Run `work` to its end. Also returns whether an interrupt came, even one that the code caught."""
     global _held
@@ -68,7 +78,7 @@ def _handle(_signal: int, frame: FrameType | None) -> None:
             return
         if code is exposed.__code__ or (code.co_name == "<module>" and not in_library(code.co_filename)):
             break
-        if code.co_name == "_find_and_load":
+        if code.co_filename.startswith("<frozen importlib"):
             importing = outer
     # A second interrupt does not wait.
     if importing is None or _held:

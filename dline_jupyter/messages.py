@@ -33,6 +33,14 @@ class Call(Record, frozen=True):
     name: str
     arguments: str  # JSON as the model wrote it, so possibly malformed
 
+    def argument(self, name: str) -> str:
+        """One text argument, or nothing if the call is malformed."""
+        try:
+            value = msgspec.json.decode(self.arguments, type=dict).get(name)
+        except (msgspec.DecodeError, RecursionError):
+            return ""
+        return value if isinstance(value, str) else ""
+
 
 class Opaque(Record, frozen=True):
     """A provider's own blocks, sent back unaltered and only to the `origin` that wrote them."""
@@ -110,6 +118,15 @@ class Completion(Record, frozen=True):
     stop: Stop
     usage: Usage | None = None
     cost_usd: float | None = None  # where the provider reports one
+
+    @property
+    def is_answer(self) -> bool:
+        return not self.message.calls and self.stop not in ("length", "refusal")
+
+    @property
+    def continues(self) -> bool:
+        """Whether its text was cut off, and will go on in the next reply."""
+        return self.stop == "length" and not self.message.calls
 
 
 class Task(Record, frozen=True):

@@ -11,12 +11,13 @@ from datetime import UTC, datetime
 
 from dline_jupyter.archive.database import Database
 from dline_jupyter.archive.ledger import Charge, Ledger, Purpose
-from dline_jupyter.cancel import Cancel
+from dline_jupyter.concurrency import Cancel
 from dline_jupyter.context.economy import Rates
 from dline_jupyter.errors import ContextOverflow, ProviderError, TransientError
 from dline_jupyter.events import Retrying, Spend
 from dline_jupyter.messages import Completion, Request, Usage
-from dline_jupyter.providers.base import LOCAL, Draft, Endpoint
+from dline_jupyter.providers.base import LOCAL, Draft, Endpoint, Limits
+from dline_jupyter.providers.catalogue import listed_prices
 from dline_jupyter.providers.connection import Provider
 from dline_jupyter.usage.pricing import price
 
@@ -32,13 +33,15 @@ def ignore(_: object) -> None:
 
 
 def _price(endpoint: Endpoint, usage: Usage, reported: float | None = None) -> float | None:
+    now = datetime.now(UTC)
     return price(
         usage,
         model=endpoint.model,
         vendor=endpoint.vendor,
         prices=endpoint.prices,
+        listed=listed_prices(endpoint.model, now),
         reported=reported,
-        at=datetime.now(UTC),
+        at=now,
     )
 
 
@@ -73,6 +76,10 @@ class Model:
         self._database = database
         self._ledger = Ledger(database)
         self._lock = threading.Lock()
+
+    @property
+    def limits(self) -> Limits:
+        return self.provider.limits
 
     @property
     def max_output(self) -> int:

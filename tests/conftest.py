@@ -1,15 +1,19 @@
 import os
+import signal
 
 import pytest
 
-from dline_jupyter import keys
+from dline_jupyter.providers.catalogue import KEY_VARIABLES
 from tests.scripted import PROTOCOLS, Provider
+
+# A shell starts a background job with interrupts ignored, and the tests of Stop need them.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """A private user folder, and an environment that holds no key and no setting."""
-    vendors = {name for names in keys.VENDOR_VARIABLES.values() for name in names}
+    vendors = KEY_VARIABLES
     for name in list(os.environ):
         if name in vendors or (name.startswith("DLINE_") and name != "DLINE_FIXTURES"):
             monkeypatch.delenv(name)

@@ -4,11 +4,12 @@ import itertools
 
 import pytest
 
-from dline_jupyter.agent import registry
-from dline_jupyter.agent.headless import ScriptHost
-from dline_jupyter.agent.session import Session
 from dline_jupyter.host import Activity, Cell, Decision
 from dline_jupyter.messages import Definition, Outcome
+from dline_jupyter.session import registry
+from dline_jupyter.session.runtime import Runtime
+from dline_jupyter.session.script_host import ScriptHost
+from dline_jupyter.session.session import Session
 from dline_jupyter.settings import Dline
 from dline_jupyter.tools.base import Action, Tool
 
@@ -37,9 +38,10 @@ class Desk:
     def __init__(self, notebook="", **settings):
         self.user, self.settings, self.notebook = User(), Dline(), str(notebook)
         self.settings.change(settings)
-        self.session = Session(self.settings, self.user)
+        self.session = Session(Runtime(self.settings, self.user))
+        self.report = self.session.report
         self.events = []
-        self.session.events.add(self.events.append)
+        self.listeners = [self.events.append]
         self.session.enter(None)
 
     @property
@@ -48,7 +50,7 @@ class Desk:
 
     @property
     def prompts(self):
-        return [turn.prompt for turn in self.conversation.turns()]
+        return [turn.prompt for turn in self.report.exchanges()]
 
     def run(self, cell):
         """Begin a new run of this cell."""
@@ -57,10 +59,15 @@ class Desk:
         return cell
 
     def ask(self, prompt, cell=None):
-        return self.session.ask(prompt, self.run(cell))
+        return self.do(self.session.start(prompt, self.run(cell)))
 
     def compact(self, focus="", cell=None):
-        self.session.compact(focus, self.run(cell))
+        self.do(self.session.compact(focus, self.run(cell)))
+
+    def do(self, run):
+        for listener in self.listeners:
+            run.events.add(listener)
+        return run.result()
 
     def seen(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
@@ -99,7 +106,7 @@ def start(tmp_path, monkeypatch):
 
     yield make
     for desk in desks:
-        desk.session.close()
+        desk.session.runtime.close()
 
 
 @pytest.fixture

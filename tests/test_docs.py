@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from dline_jupyter import config
+from dline_jupyter.settings import config
 from tests.kernels import Kernel
 
 ROOT = Path(__file__).parents[1]

@@ -11,6 +11,7 @@ import nbformat
 import pytest
 
 from dline_jupyter.version import __version__
+from tests.needs import missing
 
 ROOT = Path(__file__).parents[1]
 
@@ -47,6 +48,8 @@ def wheel(run, folder):
 
 
 def repository(run, folder):
+    if not (ROOT / ".git").exists():
+        missing("this is not a git clone")
     return f"git+{ROOT.as_uri()}"
 
 

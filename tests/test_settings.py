@@ -3,9 +3,9 @@ import re
 import pytest
 from traitlets.config import Config
 
-from dline_jupyter import config
 from dline_jupyter.errors import SettingError
-from dline_jupyter.settings import DEFAULTS, NAMES, Dline
+from dline_jupyter.settings import Dline, config
+from dline_jupyter.settings.schema import DEFAULTS, NAMES
 
 RESERVE_RANGE = "Reserve values must be whole numbers from 0 to 2147483."
 
@@ -33,7 +33,7 @@ def test_later_wins(file, monkeypatch):
     settings.effort = "off"
     settings.refresh()
     assert settings.effort == "off"
-    assert fresh(config=Config({"Dline": {"effort": "max"}})).effort == "max"
+    assert fresh(shell_config=Config({"Dline": {"effort": "max"}})).effort == "max"
 
 
 def test_removed_setting_returns_to_its_default(file):

@@ -1,7 +1,5 @@
 """Work that waits on a slow provider: chunks of a compaction, and subagents."""
 
-from contextlib import closing
-
 from benchmarks import histories
 from benchmarks.figures import Figures, duration, faster, in_turns, timed, under
 from benchmarks.kernels import home
@@ -18,10 +16,10 @@ def compacting(strategy):
     summary = say(histories.prose(2_000), delay=DELAY_SECONDS)
     with Provider(window=WINDOW, factor=1, summarize=lambda request: summary) as provider, home(provider):
         history = histories.made_up(4 * WINDOWS * WINDOW // TURN_TOKENS)
-        with closing(histories.session(history, summary_strategy=strategy)) as session:
-            assert session.reading().used >= WINDOWS * WINDOW
-            seconds = timed(session.compact)
-            assert session.reading().used < WINDOW
+        with histories.session(history, summary_strategy=strategy) as session:
+            assert session.report.reading().used >= WINDOWS * WINDOW
+            seconds = timed(session.compact().result)
+            assert session.report.reading().used < WINDOW
         assert not provider.refusals
         return seconds, len(provider.requests)
 
@@ -34,10 +32,10 @@ def delegating(count):
             return "Done."
         return sum((call("subagent", task=f"Find {number}.") for number in range(count)), say())
 
-    with Provider(respond=respond) as provider, home(provider), closing(histories.session()) as session:
-        session.ask("Warm up.")
+    with Provider(respond=respond) as provider, home(provider), histories.session() as session:
+        session.start("Warm up.").result()
         provider.requests.clear()
-        seconds = timed(session.ask, "Delegate.")
+        seconds = timed(session.start("Delegate.").result)
         assert len(provider.requests) == count + 2
         return seconds, len(provider.requests)
 

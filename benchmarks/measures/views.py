@@ -2,7 +2,6 @@
 
 import random
 import time
-from contextlib import closing
 
 from benchmarks import histories
 from benchmarks.figures import Figures, duration, in_turns, under
@@ -22,8 +21,8 @@ COMMANDS = {"/stats": f"`/stats`, {REQUESTS:,} requests", "/context": f"`/contex
 def fill_ledger(requests):
     """Spread over the last year, within `home`."""
     chance, now, usage = random.Random(0), time.time(), Usage(200, 30_000, 900, 400)
-    with closing(histories.session()) as session, session.database.transaction():
-        record = session.ledger.record
+    with histories.session() as session, session.runtime.database.transaction():
+        record = session.report.ledger.record
         for number in range(requests):
             at, conversation = (
                 now - YEAR_SECONDS * (1 - number / requests),

@@ -1,189 +1,128 @@
 """A round of calls: approving them, running them side by side, and fitting their results to the room."""
 
 import functools
-import hashlib
 import itertools
-import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from dline_jupyter import folders, keys
-from dline_jupyter.agent.job import Job, JobScope
 from dline_jupyter.agent.permissions import Refusal
-from dline_jupyter.agent.prompts import HELD, NOT_RUN, STOPPED, UNFINISHED
+from dline_jupyter.agent.prompts import HELD, NOT_RUN, STOPPED
+from dline_jupyter.agent.toolbox import Toolbox, failure
 from dline_jupyter.archive.entries import Result
 from dline_jupyter.context import tokens
+from dline_jupyter.context.allowance import Allowance
+from dline_jupyter.conversation.conversation import UNFINISHED, Conversation
 from dline_jupyter.errors import ApprovalUnavailable, ArchiveError, Stopped
-from dline_jupyter.events import CallFinished, CallOutput, CallStarted, TodoChanged
+from dline_jupyter.events import CallFinished, CallStarted, TodoChanged
 from dline_jupyter.host import Question
 from dline_jupyter.messages import Call, CallStatus, Message, Outcome, well_formed
-from dline_jupyter.tools.base import Action, Interrupted, ToolError
-from dline_jupyter.tools.shaping import kept, shape, whole
+from dline_jupyter.settings import keys
+from dline_jupyter.tools.base import Action, Interrupted
+from dline_jupyter.tools.results.digests import Findings, digest
+from dline_jupyter.tools.results.shaping import kept, whole
 
 PARALLEL_CALLS = 16
-# What differs between two runs of the same code on the same data: addresses, counts, temporary names.
-INCIDENTAL = re.compile(r"\b0x[0-9a-f]{6,16}\b|\bIn ?\[\d+\]|ipykernel_\d+[/\\]\d+|ipython-input-\d+-\w+")
-
-
-class Report(Outcome, frozen=True):
-    """A subagent's answer, with the calls that it rests on and their digests."""
-
-    evidence: tuple[tuple[Call, str], ...] = ()
-
-
-def digest(outcome: Outcome) -> str:
-    """What a replay compares. A later result agrees with this one if it has each of these parts."""
-    said = (
-        str(outcome.is_error),
-        INCIDENTAL.sub("", whole(outcome)),
-        *(image.data for image in outcome.images),
-    )
-    return " ".join(
-        hashlib.sha256(part.encode()).hexdigest()[:32] for part in outcome.basis or ["\0".join(said)]
-    )
-
-
-def shaped(job: Job, call: Call, outcome: Outcome, share: int | None) -> Message:
-    tool = job.tools.get(call.name)
-    return shape(
-        call,
-        outcome,
-        previewed=not tool or tool.previewed,
-        outputs=job.outputs,
-        tokens=share,
-        images=job.model.provider.limits.images,
-    )
-
-
-@dataclass(frozen=True)
-class Finished:
-    result: Result
-    original: Outcome
-
-
-# In a replay: the outcome of a call that must not run again, with the result that recorded it, if one did.
-StandIn = tuple[Outcome, Result | None]
 
 
 class Round:
+    """The calls of one reply. It owns their results until they are saved to the conversation."""
+
     def __init__(
-        self, job: Job, calls: Sequence[Call], stand_in: Callable[[Call], StandIn | None] | None = None
+        self, calls: Sequence[Call], toolbox: Toolbox, conversation: Conversation, allowance: Allowance
     ) -> None:
-        self.finished: dict[str, Finished] = {}
-        self._job, self._calls, self._stand_in = job, calls, stand_in
+        self._calls = calls
+        self._toolbox = toolbox
+        self._conversation = conversation
+        self._allowance = allowance
         self._announced: set[str] = set()
         self._began: set[str] = set()
-        budget = job.budget()
-        self._floor = budget.floor if budget else 0
-        self._allowance = job.allowance(len(calls))
+        self._finished: dict[str, tuple[Result, Outcome]] = {}  # each with its original
 
     @property
     def exhausted(self) -> bool:
-        held = any(finished.result.held for finished in self.finished.values())
-        return held or not self._allowance.leaves(self._floor)
+        return any(result.held for result, _ in self._finished.values()) or not self._allowance.leaves_floor()
 
     @property
     def digests(self) -> list[tuple[Call, str]]:
-        return [(call, self.finished[call.id].result.digest) for call in self._calls]
+        return [(call, self._finished[call.id][0].digest) for call in self._calls]
 
-    def run(self, after_each_batch: Callable[[], None] = lambda: None) -> None:
+    def run(self, *, saving: bool = True) -> None:
         try:
             for batch in self._batches():
                 # Every question is asked before any call of the batch starts.
                 approved = [(call, action) for call in batch if (action := self._approve(call))]
                 if len(approved) == 1:
-                    self._alone(*approved[0])
+                    self._run_alone(*approved[0])
                 elif approved:
-                    self._side_by_side(approved)
-                after_each_batch()
+                    self._run_side_by_side(approved)
+                if saving:
+                    self.save()
         except BaseException:
             self.close_unfinished()
             raise
 
     def save(self) -> None:
         """Append the results that the conversation still lacks, in the order of their calls."""
-        conversation = self._job.conversation
-        ready = [self.finished[id] for id in conversation.context.unanswered if id in self.finished]
-        if not ready:
-            return
-        with conversation.tree.writing():
-            for finished in ready:
-                message, original = finished.result.message, finished.original
-                plain = original == Outcome(message.text, message.is_error, images=message.images)
-                conversation.append(finished.result, None if plain else original)
+        conversation = self._conversation
+        ready = [self._finished[id] for id in conversation.context.unanswered if id in self._finished]
+        if ready:
+            with conversation.tree.writing():
+                for result, original in ready:
+                    conversation.append(result, None if original == result.outcome else original)
 
-    def scope(self, call: Call) -> JobScope:
-        job = self._job
-        return JobScope(
-            job.host,
-            folders.working_directory(),
-            job.host.starting_folder,
-            job.outputs,
-            job.cancel,
-            lambda text: job.emit(CallOutput(call.id, text)),
-            self._allowance.share,
-            job.assigned,
-            job,
-        )
+    def close_unfinished(self) -> None:
+        for call in self._calls:
+            if call.id in self._finished:
+                continue
+            if call.id in self._began:
+                self._finish(call, Outcome(status=UNFINISHED, is_error=True), "stopped")
+            else:
+                self._finish(call, Outcome(status=NOT_RUN, is_error=True), "not run")
 
     def _batches(self) -> Iterator[list[Call]]:
         """An ordered call runs alone, after those before it and before those after it."""
-        tools = self._job.tools
-        for ordered, calls in itertools.groupby(
-            self._calls, lambda c: c.name in tools and tools[c.name].ordered
-        ):
+        ordered = {name for name, tool in self._toolbox.tools.items() if tool.ordered}
+        for is_ordered, calls in itertools.groupby(self._calls, lambda call: call.name in ordered):
             batch = list(calls)
-            yield from ([call] for call in batch) if ordered else [batch]
+            yield from ([call] for call in batch) if is_ordered else [batch]
 
-    def _approve(self, call: Call) -> Action | None:
+    def _approve(self, call: Call, *, insist: bool = False) -> Action | None:
         """The call's action, or None if it was settled without running."""
-        job = self._job
-        job.cancel.check()
-        self._announced.add(call.id)
-        stand_in = self._stand_in(call) if self._stand_in else None
-        action = self._prepare(call)
+        action, question = self._announce(call)
         if isinstance(action, Outcome):
-            job.emit(CallStarted(call, call.name, keys.redact(call.arguments), "json"))
-            self._finish(call, *stand_in or (action, None))
-            return None
+            self._finish(call, action)
+        elif refusal := self._toolbox.permissions.refusal(question, action.access, insist=insist):
+            self._finish(call, refusal, "denied")
+        else:
+            return action
+        return None
+
+    def _announce(self, call: Call) -> tuple[Action | Outcome, Question]:
+        self._toolbox.cancel.check()
+        action = self._toolbox.prepare(call, self._allowance.share)
+        if isinstance(action, Outcome):
+            shown = call.name, call.arguments, "json"
+        else:
+            shown = action.title, action.detail, action.language
         # Only keys are hidden here: a mask over part of the model's own code could hide what it does.
-        title, detail = (well_formed(keys.redact(text)) for text in (action.title, action.detail))
-        job.emit(CallStarted(call, title, detail, action.language))
-        if stand_in:
-            self._finish(call, *stand_in)
-            return None
-        insist = bool(self._stand_in) and job.tools[call.name].replay == "ask"
-        question = Question(call.id, call.name, title, detail, action.language)
-        if refusal := job.permissions.refusal(question, action.access, insist=insist):
-            self._finish(call, refusal, status="denied")
-            return None
-        return action
+        title, detail, language = (well_formed(keys.redact(text)) for text in shown)
+        self._announced.add(call.id)
+        self._toolbox.emit(CallStarted(call, title, detail, language))
+        return action, Question(call.id, call.name, title, detail, language)
 
-    def _prepare(self, call: Call) -> Action | Outcome:
-        tools = self._job.tools
-        if call.name not in tools:
-            return Outcome(
-                f"There is no tool named {call.name}. Use one of: {', '.join(tools)}.", is_error=True
-            )
-        try:
-            return tools[call.name].prepare(call.arguments, self.scope(call))
-        except Exception as error:
-            return _failure(error)
-
-    def _alone(self, call: Call, action: Action) -> None:
+    def _run_alone(self, call: Call, action: Action) -> None:
         outcome, status = self._attempt(call, action)
-        self._finish(call, outcome, status=status)
+        self._finish(call, outcome, status)
         if status == "stopped":
             raise KeyboardInterrupt
 
-    def _side_by_side(self, approved: list[tuple[Call, Action]]) -> None:
-        self._job.inbox.side_by_side(
+    def _run_side_by_side(self, approved: list[tuple[Call, Action]]) -> None:
+        self._toolbox.inbox.side_by_side(
             [functools.partial(self._attempt, call, action) for call, action in approved],
-            lambda index, ended: self._finish(approved[index][0], ended[0], status=ended[1]),
+            lambda index, ended: self._finish(approved[index][0], *ended),
             PARALLEL_CALLS,
-            self._job.cancel,
+            self._toolbox.cancel,
         )
 
     def _attempt(self, call: Call, action: Action) -> tuple[Outcome, CallStatus]:
@@ -195,48 +134,35 @@ class Round:
         except (Stopped, ApprovalUnavailable, ArchiveError):
             raise
         except Exception as error:
-            return _failure(error), "finished"
-
-    def close_unfinished(self) -> None:
-        for call in self._calls:
-            if call.id not in self.finished:
-                began = call.id in self._began
-                outcome = Outcome(status=UNFINISHED if began else NOT_RUN, is_error=True)
-                self._finish(call, outcome, status="stopped" if began else "not run")
+            return failure(error), "finished"
 
     def _finish(
-        self, call: Call, outcome: Outcome, was: Result | None = None, status: CallStatus = "finished"
+        self, call: Call, outcome: Outcome, status: CallStatus = "finished", recorded: Result | None = None
     ) -> None:
-        job, allowance = self._job, self._allowance
         outcome = kept(outcome)
-        message = shaped(job, call, outcome, allowance.share())
+        message = self._toolbox.shaped(call, outcome, self._allowance.share())
         size = tokens.of_message(message)
         # A subagent's answer can't be had again cheaply, so it waits rather than take the last of the room.
-        taking = size if isinstance(outcome, Report) else 0
-        held = not allowance.leaves(self._floor, taking) and len(whole(outcome)) > len(HELD)
+        taking = size if isinstance(outcome, Findings) else 0
+        held = not self._allowance.leaves_floor(taking) and len(whole(outcome)) > len(HELD)
         if held:
             message = replace(message, text=HELD, images=())
             size = tokens.of_message(message)
-        allowance.take(size)
-        result = replace(was or _result(message, outcome, status), message=message, tokens=size, held=held)
-        self.finished[call.id] = Finished(result, outcome)
+        self._allowance.take(size)
+        result = replace(
+            recorded or _result(message, outcome, status), message=message, tokens=size, held=held
+        )
+        self._finished[call.id] = result, outcome
         if call.id in self._announced:
-            job.emit(CallFinished(call, outcome, result.status))
+            self._toolbox.emit(CallFinished(call, outcome, result.status))
         if outcome.todo is not None:
-            job.emit(TodoChanged(outcome.todo))
+            self._toolbox.emit(TodoChanged(outcome.todo))
 
 
 def _result(message: Message, outcome: Outcome, status: CallStatus) -> Result:
     if status != "finished":
-        return Result(
-            message, 0, reason=outcome.reason if isinstance(outcome, Refusal) else "", status=status
-        )
+        reason = outcome.reason if isinstance(outcome, Refusal) else ""
+        return Result(message, 0, reason=reason, status=status)
     change = outcome.change and replace(outcome.change, diff="")
-    evidence = outcome.evidence if isinstance(outcome, Report) else ()
+    evidence = outcome.evidence if isinstance(outcome, Findings) else ()
     return Result(message, 0, digest(outcome), change, outcome.todo, evidence, status=status)
-
-
-def _failure(error: Exception) -> Outcome:
-    return Outcome(
-        str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}", is_error=True
-    )

@@ -1,13 +1,15 @@
 """The kinds of entry in a conversation's tree. Whatever shapes a request is one of these.
 
 `tokens` is always a tiktoken count, made once when the entry is. Ids are those of other entries.
+Tags and stored field names are the archive's format: they stay, whatever the classes are called.
 """
 
 from typing import Any
 
+from msgspec import field
 from msgspec.structs import force_setattr
 
-from dline_jupyter.messages import Call, CallStatus, Change, Definition, Message, Record, Task, Usage
+from dline_jupyter.messages import Call, CallStatus, Change, Definition, Message, Outcome, Record, Task, Usage
 
 ROOT = 0
 _UNSTATED: Any = None
@@ -20,7 +22,7 @@ class Calibration(Record, frozen=True):
     setup_ratio: float = 1.0
 
 
-class Cue(Record, frozen=True):
+class CellLink(Record, frozen=True):
     """The cell that asked for a turn or a compaction."""
 
     cell: str
@@ -28,7 +30,7 @@ class Cue(Record, frozen=True):
     after: int  # where the conversation stood
 
 
-class Setup(Record, frozen=True, tag=True):
+class Setup(Record, frozen=True, tag="Setup"):
     """The model, system prompt and tools from here on."""
 
     origin: str
@@ -39,26 +41,33 @@ class Setup(Record, frozen=True, tag=True):
     calibration: Calibration = Calibration()
 
 
-class Said(Record, frozen=True, tag=True):
+class MessageEntry(Record, frozen=True):
     """An entry that adds one message, exactly as the model gets it."""
 
     message: Message
     tokens: int
 
 
-class Prompt(Said, frozen=True):
+class Prompt(MessageEntry, frozen=True, tag="Prompt"):
+    """What the user asked."""
+
     text: str  # as typed; the message adds the kernel's news and the attachments
     kernel: str = ""
-    told: dict[str, str] = {}  # the variables that the message describes; empty text for one that is gone
-    cue: Cue | None = None
+    # The variables that the message describes, with empty text for one that is gone.
+    described: dict[str, str] = field(default_factory=dict, name="told")
+    link: CellLink | None = field(default=None, name="cue")
 
 
-class Reply(Said, frozen=True):
+class Reply(MessageEntry, frozen=True, tag="Reply"):
+    """What the model said."""
+
     usage: Usage | None = None
     continues: bool = False  # cut off by the output limit, and carried on in the next reply
 
 
-class Result(Said, frozen=True):
+class Result(MessageEntry, frozen=True, tag="Result"):
+    """What a call returned, shaped for the model."""
+
     digest: str = ""  # of the original result, in parts with spaces between; empty if the call was not run
     change: Change | None = None  # without its diff, which the original holds
     todo: tuple[Task, ...] | None = None
@@ -72,14 +81,19 @@ class Result(Said, frozen=True):
             stopped = self.message.text.startswith("This call was interrupted")
             force_setattr(self, "status", "finished" if self.digest else "stopped" if stopped else "denied")
 
+    @property
+    def outcome(self) -> Outcome:
+        """The original, if shaping changed nothing. Otherwise the archive holds that beside the entry."""
+        return Outcome(self.message.text, self.message.is_error, images=self.message.images)
 
-class Note(Said, frozen=True):
+
+class Remark(MessageEntry, frozen=True, tag="Remark"):
     """A user message that Dline wrote."""
 
     delivers: int = ROOT  # the held result that it carries
 
 
-class Recap(Said, frozen=True):
+class Recap(MessageEntry, frozen=True, tag="Recap"):
     """A summary of turns that were rewound. They ended at `source`."""
 
     text: str
@@ -87,17 +101,17 @@ class Recap(Said, frozen=True):
     tokens_before: int
     tokens_after: int
     prompts: dict[int, str]  # theirs, for later briefs
-    cue: Cue | None = None
+    link: CellLink | None = field(default=None, name="cue")
 
 
-class Ending(Record, frozen=True, tag=True):
+class Ending(Record, frozen=True, tag="Ending"):
     """The turn that began at `prompt` is finished."""
 
     prompt: int
     variables: dict[str, str] = {}  # those that the turn names, as they were when it began; empty if absent
 
 
-class Summary(Record, frozen=True, tag=True):
+class Summary(Record, frozen=True, tag="Summary"):
     """Stands for every message up to `through`, except the prompt `kept`."""
 
     message: Message
@@ -110,24 +124,28 @@ class Summary(Record, frozen=True, tag=True):
     tokens_before: int = 0
     tokens_after: int = 0
     automatic: bool = False
-    cue: Cue | None = None
+    link: CellLink | None = field(default=None, name="cue")
 
 
-class Clearing(Record, frozen=True, tag=True):
+class Clearing(Record, frozen=True, tag="Clearing"):
     """Bulky results up to `through` are sent as placeholders."""
 
     through: int
 
 
-class Trim(Record, frozen=True, tag=True):
+class Trim(Record, frozen=True, tag="Trim"):
+    """What is left out from here on, with no summary."""
+
     superseded: tuple[int, ...] = ()  # sent as placeholders, because the file was read again
     dropped: tuple[int, ...] = ()
 
 
-Entry = Setup | Prompt | Reply | Result | Note | Recap | Ending | Summary | Clearing | Trim
+Entry = Setup | Prompt | Reply | Result | Remark | Recap | Ending | Summary | Clearing | Trim
 
 
 class Node(Record, frozen=True):
+    """An entry at its place in the tree."""
+
     id: int
     parent: int
     at: float

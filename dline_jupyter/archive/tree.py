@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import msgspec
 
 from dline_jupyter.archive.database import Database
-from dline_jupyter.archive.entries import ROOT, Entry, Node, Prompt
+from dline_jupyter.archive.entries import ROOT, Entry, Node, Prompt, Result
 from dline_jupyter.errors import ArchiveError
 from dline_jupyter.messages import Outcome
 
@@ -24,14 +24,16 @@ def title_of(prompt: str) -> str:
 
 
 class Tree:
-    """The head is this object's own, so two kernels on one conversation each grow their own branch."""
+    """One conversation's entries, read from the archive and written to it.
+
+    The head is this object's own, so two kernels on one conversation each grow their own branch.
+    """
 
     def __init__(self, database: Database, id: str = "", *, parent: str | None = None) -> None:
         self.database = database
         self.id = id or secrets.token_hex(6)
         self.nodes: dict[int, Node] = {}
         self.head = ROOT
-        self.reached = ROOT  # when last read: the head, had no replay moved it back
         self._parent = parent
         if id:
             self.head = self._load()
@@ -57,12 +59,13 @@ class Tree:
             self.move(node.id)
         return node
 
-    def move(self, head: int, *, replaying: bool = False) -> None:
+    def move(self, head: int, *, for_now: bool = False) -> None:
+        """Save the head. `for_now` leaves the place that was `reached` as it is."""
         with self.writing() as connection:
             connection.execute(
                 "UPDATE conversations SET head = ?1, reached = coalesce(?2, reached), updated = ?3"
                 " WHERE id = ?4",
-                (head, None if replaying else head, time.time(), self.id),
+                (head, None if for_now else head, time.time(), self.id),
             )
             self.head = head
 
@@ -89,6 +92,17 @@ class Tree:
         query = "SELECT head FROM conversations WHERE id = ?"
         return database is self.database and database.query(query, (self.id,)) == [(self.head,)]
 
+    def reached(self) -> int:
+        """The saved head, had it not been moved for now."""
+        rows = self.database.query("SELECT reached FROM conversations WHERE id = ?", (self.id,))
+        return next((id for (id,) in rows if id in self.nodes), ROOT)
+
+    def original(self, id: int) -> Outcome:
+        """The result with this id, before it was shaped for the model."""
+        result = self.nodes[id].entry
+        assert isinstance(result, Result)
+        return dict(self.originals(id)).get(id) or result.outcome
+
     def originals(self, only: int | None = None) -> Iterator[tuple[int, Outcome]]:
         """The results that were shaped for the model, as they were before. They are read one by one."""
         query = "SELECT id FROM entries WHERE conversation = ? AND original IS NOT NULL"
@@ -112,7 +126,7 @@ class Tree:
 
     def _load(self) -> int:
         """Read every entry, and return the head as last saved by any kernel."""
-        heads = self.database.query("SELECT head, reached FROM conversations WHERE id = ?", (self.id,))
+        heads = self.database.query("SELECT head FROM conversations WHERE id = ?", (self.id,))
         rows = self.database.query(
             "SELECT id, parent, at, entry FROM entries WHERE conversation = ?", (self.id,)
         )
@@ -123,11 +137,11 @@ class Tree:
                 id: known.get((id, at)) or Node(id, parent, at, _decode_entry(body))
                 for id, parent, at, body in sorted(rows)
             }
-        head, reached = map(int, heads[0]) if heads else (ROOT, ROOT)
+        head = int(heads[0][0]) if heads else ROOT
         linked = all(node.parent < node.id for node in nodes.values())
-        if not linked or {head, reached, *(node.parent for node in nodes.values())} - nodes.keys() - {ROOT}:
+        if not linked or {head, *(node.parent for node in nodes.values())} - nodes.keys() - {ROOT}:
             raise self._damaged("an entry is missing")
-        self.nodes, self.reached = nodes, reached
+        self.nodes = nodes
         return head
 
     @contextmanager

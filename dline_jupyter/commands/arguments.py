@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 
 from dline_jupyter.errors import SettingError
-from dline_jupyter.settings import nearest
+from dline_jupyter.phrases import nearest
 
 
 @dataclass(frozen=True)
-class Arguments:
+class CommandLine:
     text: str  # what is left once the flags are taken out
     flags: dict[str, str]
     usage: str
@@ -28,7 +28,7 @@ class Arguments:
         return int(self.text) if self.text else None
 
 
-def parse(text: str, flags: tuple[str, ...], usage: str) -> Arguments:
+def parse(text: str, flags: tuple[str, ...], usage: str) -> CommandLine:
     """Take out these flags. One that is declared as `--name N` takes a value, after a space or `=`."""
     takes_value = {flag.split()[0]: " " in flag for flag in flags}
     found: dict[str, str] = {}
@@ -48,7 +48,7 @@ def parse(text: str, flags: tuple[str, ...], usage: str) -> Arguments:
         if equals and not takes_value[name]:
             raise SettingError(f"{name} takes no value. Usage: {usage}")
         found[name] = value
-    return Arguments("".join(rest).strip(), found, usage)
+    return CommandLine("".join(rest).strip(), found, usage)
 
 
 def unquoted(text: str) -> str:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable
 
-from dline_jupyter import folders
-from dline_jupyter.commands import showing
-from dline_jupyter.commands.arguments import Arguments, unquoted
+from dline_jupyter.commands.arguments import CommandLine, unquoted
 from dline_jupyter.commands.extension import Extension
 from dline_jupyter.errors import SettingError
-from dline_jupyter.settings import EFFORTS, NAMES, checked_name
-from dline_jupyter.views.view import View
+from dline_jupyter.providers.choice import configure
+from dline_jupyter.settings import folders
+from dline_jupyter.settings.checks import checked_name
+from dline_jupyter.settings.schema import EFFORTS, NAMES
+from dline_jupyter.views.html.static import View
 
 AUTOCOMPACT_FLAGS = {
     "--point": "compression_point",
@@ -19,31 +20,31 @@ AUTOCOMPACT_FLAGS = {
 }
 
 
-def config(extension: Extension, arguments: Arguments) -> View:
+def config(extension: Extension, arguments: CommandLine) -> View:
     if not arguments.text:
         if "--save" in arguments.flags:
             return _report(extension, arguments, extension.settings.unsaved())
-        return showing.page(extension, "config")
+        return extension.dialog("config")
     values = _assignments(arguments)
     if not values:
         return _report(extension, arguments, [checked_name(_normal(arguments.text))])
     if "editor_mode" in values:
         return _editor_mode(extension, arguments, values)
-    return _report(extension, arguments, extension.session.configure(values))
+    return _report(extension, arguments, configure(extension.settings, values))
 
 
-def autocompact(extension: Extension, arguments: Arguments) -> View:
+def autocompact(extension: Extension, arguments: CommandLine) -> View:
     values = {
         name: arguments.flags[flag] for flag, name in AUTOCOMPACT_FLAGS.items() if flag in arguments.flags
     }
     if arguments.text:
         values["autocompact"] = arguments.text
     if not (values or arguments.flags):
-        from dline_jupyter.views.sliders import sliders
+        from dline_jupyter.views.panels.sliders import Sliders
 
-        return sliders(extension.session)
-    names = extension.session.configure(values) or ["autocompact", *AUTOCOMPACT_FLAGS.values()]
-    reading, rule = extension.session.reading(), extension.settings.autocompact
+        return Sliders(extension.session.report, extension.settings)
+    names = configure(extension.settings, values) or ["autocompact", *AUTOCOMPACT_FLAGS.values()]
+    reading, rule = extension.session.report.reading(), extension.settings.autocompact
     if rule == "off":
         text = "Auto-compact is off."
     elif reading.trigger:
@@ -53,21 +54,21 @@ def autocompact(extension: Extension, arguments: Arguments) -> View:
     return extension.say(text + _saved(extension, arguments, names))
 
 
-def model(extension: Extension, arguments: Arguments) -> View:
+def model(extension: Extension, arguments: CommandLine) -> View:
     if len(arguments.text.split()) > 1 and arguments.text == unquoted(arguments.text):
         raise arguments.error("Give one name, in quotes if it holds a space.")
     values = {"model": unquoted(arguments.text)} if arguments.text else {}
     if "--provider" in arguments.flags:
         values["provider"] = arguments.flags["--provider"]
-    extension.session.configure(values)
-    endpoint, window = extension.session.endpoint(), extension.session.reading().window
+    configure(extension.settings, values)
+    endpoint, window = extension.session.report.endpoint(), extension.session.report.reading().window
     text = "No model is chosen. Name one with /model NAME, or send a prompt to be offered one."
     if endpoint:
         text = f"Model: {endpoint.model} ({endpoint.provider}{f', {window:,} tokens' if window else ''})."
     return extension.say(text + _saved(extension, arguments, ["provider", "model"]))
 
 
-def effort(extension: Extension, arguments: Arguments) -> View:
+def effort(extension: Extension, arguments: CommandLine) -> View:
     choices = f" The levels are {', '.join(EFFORTS)}."
     if arguments.text:
         extension.settings.change({"effort": arguments.text})
@@ -80,7 +81,7 @@ def _normal(name: str) -> str:
     return name.lower().replace("-", "_").removeprefix("dline.")
 
 
-def _assignments(arguments: Arguments) -> dict[str, str]:
+def _assignments(arguments: CommandLine) -> dict[str, str]:
     """From `a=1 b = 2`, or from `a 1`."""
     start, *parts = re.split(r"(?<!\S)([A-Za-z][\w.-]{0,63}) ?=", arguments.text)
     if start and parts:
@@ -91,7 +92,7 @@ def _assignments(arguments: Arguments) -> dict[str, str]:
     }
 
 
-def _editor_mode(extension: Extension, arguments: Arguments, values: dict[str, str]) -> View:
+def _editor_mode(extension: Extension, arguments: CommandLine, values: dict[str, str]) -> View:
     mode = values["editor_mode"].lower()
     if not hasattr(extension.shell, "editing_mode"):
         raise SettingError("This front end has its own editor settings. editor_mode is for terminal IPython.")
@@ -104,7 +105,7 @@ def _editor_mode(extension: Extension, arguments: Arguments, values: dict[str, s
     return extension.say(f"editor_mode = {mode}.")
 
 
-def _report(extension: Extension, arguments: Arguments, names: list[str]) -> View:
+def _report(extension: Extension, arguments: CommandLine, names: list[str]) -> View:
     if not names:
         return extension.say("No setting was changed in this kernel, so there is nothing to save.")
     values = {name: getattr(extension.settings, name) for name in NAMES if name in names}
@@ -116,7 +117,7 @@ def _shown(value: object) -> object:
     return ("on" if value else "off") if isinstance(value, bool) else '""' if value == "" else value
 
 
-def _saved(extension: Extension, arguments: Arguments, names: Iterable[str]) -> str:
+def _saved(extension: Extension, arguments: CommandLine, names: Iterable[str]) -> str:
     if "--save" not in arguments.flags:
         return ""
     extension.settings.save(names)

@@ -2,33 +2,31 @@
 
 import glob
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from IPython.core.completer import SimpleCompletion
 from traitlets import Bool, Enum
 
 from dline_jupyter.commands import table
 from dline_jupyter.errors import DlineError
-from dline_jupyter.settings import NAMES, STATUS_ITEMS, TRAITS
-
-if TYPE_CHECKING:
-    from dline_jupyter.commands.extension import Extension
+from dline_jupyter.settings import Dline
+from dline_jupyter.settings.schema import NAMES, STATUS_ITEMS, TRAITS
 
 MAX_PATHS = 200
 MAGIC_LINE = re.compile(rf"[ \t]*%(dline|{'|'.join(table.MAGICS)})[ \t]+(.*)")
 CELL_START = re.compile(r"^[ \t]*%%dline\s", re.MULTILINE)
 
 
-def complete(extension: "Extension", context: Any) -> dict[str, Any]:
+def complete(context: Any, settings: Dline, variables: Callable[[], Iterable[str]]) -> dict[str, Any]:
     """An IPython matcher's result."""
     lines = context.full_text.split("\n")[: context.cursor_line]
     text = _typed("\n".join([*lines, context.text_until_cursor]))
     if text is None:
         return {"completions": []}
-    fragment, choices = _choices(extension, text)
+    fragment, choices = _choices(text, settings, variables)
     found = [SimpleCompletion(choice, type="keyword") for choice in choices if choice.startswith(fragment)]
     return {"completions": found, "matched_fragment": fragment, "suppress": True, "ordered": True}
 
@@ -42,11 +40,11 @@ def _typed(source: str) -> str | None:
     return source.lstrip() if source.lstrip().startswith("/") else None
 
 
-def _choices(extension: "Extension", text: str) -> tuple[str, Iterable[str]]:
+def _choices(text: str, settings: Dline, variables: Callable[[], Iterable[str]]) -> tuple[str, Iterable[str]]:
     """The fragment to replace, and what may take its place."""
     *before, word = re.split(r"\s+", text)
     if mention := re.search(r"(?<![A-Za-z0-9_@])@([\w./-]*)$", word):
-        return mention[1], [*sorted(extension.host.variables()), *_paths(mention[1])]
+        return mention[1], [*sorted(variables()), *_paths(mention[1])]
     if not before:
         return word, [f"/{name}" for name in sorted(table.BY_NAME)]
     command = table.BY_NAME.get(before[0][1:]) if before[0].startswith("/") else None
@@ -55,20 +53,20 @@ def _choices(extension: "Extension", text: str) -> tuple[str, Iterable[str]]:
     if word.startswith("-"):
         return word, [flag.split()[0] for flag in command.flags]
     if before[-1] == "--provider":
-        return word, _values(extension, "provider")
+        return word, _values(settings, "provider")
     if command.name == "model":
-        return word, _values(extension, "model")
+        return word, _values(settings, "model")
     if command.name == "export":
         return word, _paths(word)
     if command.name == "config":
         name, equals, value = word.partition("=")
         if not equals:
             return word, [f"{name}=" for name in NAMES]
-        return value.rpartition(",")[2], _values(extension, name)
+        return value.rpartition(",")[2], _values(settings, name)
     return word, command.words
 
 
-def _values(extension: "Extension", name: str) -> Iterable[str]:
+def _values(settings: Dline, name: str) -> Iterable[str]:
     trait = TRAITS.get(name)
     if isinstance(trait, Enum):
         return filter(None, trait.values or ())
@@ -78,11 +76,11 @@ def _values(extension: "Extension", name: str) -> Iterable[str]:
         from dline_jupyter.providers.connection import suggestions
 
         with suppress(DlineError):
-            extension.settings.refresh()
-            return suggestions(extension.settings)[name == "model"]
+            settings.refresh()
+            return suggestions(settings)[name == "model"]
     return {"autocompact": table.BY_NAME["autocompact"].words, "status_line": STATUS_ITEMS}.get(name, ())
 
 
 def _paths(start: str) -> list[str]:
     paths = sorted(glob.glob(f"{glob.escape(start)}*"))[:MAX_PATHS]  # noqa: PTH207 (keeps what was typed)
-    return [path + "/" * Path(path).is_dir() for path in paths]
+    return [f"{path}/" if Path(path).is_dir() else path for path in paths]

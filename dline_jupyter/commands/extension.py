@@ -5,35 +5,44 @@ import importlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from dline_jupyter import folders
+from dline_jupyter import interrupts
 from dline_jupyter.commands import magics, table
 from dline_jupyter.errors import DlineError, Stopped
 from dline_jupyter.kernel.cells import Cells
 from dline_jupyter.kernel.lab import Lab
-from dline_jupyter.settings import Dline
+from dline_jupyter.settings import Dline, folders
 
 if TYPE_CHECKING:
-    from dline_jupyter.agent.session import Session
     from dline_jupyter.commands.outputs import Outputs
     from dline_jupyter.kernel.host import IPythonHost
-    from dline_jupyter.views.view import View
+    from dline_jupyter.session.run import Run
+    from dline_jupyter.session.session import Session
+    from dline_jupyter.views.html.static import View
+    from dline_jupyter.views.panels.dialog import Page
+    from dline_jupyter.views.turn.live import Stage
+
+T = TypeVar("T")
 
 
 class Extension:
+    """Dline in one shell. It owns the settings, the host and the session, and each command is handed it."""
+
     def __init__(self, shell: Any) -> None:
         self.shell = shell
         folders.home()
-        self.settings = Dline(parent=shell)
+        self.settings = Dline(shell.config)
         with ExitStack() as stack:
             self._cells = Cells(shell)
             stack.callback(self._cells.close)
-            self._lab = Lab(shell, session=self._entered, status=_status, grid=_grid)
+            self._lab = Lab(
+                shell, session=self._entered, status=self._status, grid=_grid, restore=self._restore
+            )
             stack.callback(self._lab.close)
             shell.configurables.append(self.settings)
             stack.callback(shell.configurables.remove, self.settings)
-            stack.enter_context(magics.installed(self))
+            stack.enter_context(magics.installed(shell, self._enter_text, self._complete))
             self._installed = stack.pop_all()
 
     @cached_property
@@ -44,11 +53,12 @@ class Extension:
 
     @cached_property
     def session(self) -> "Session":
-        from dline_jupyter.agent.session import Session
+        from dline_jupyter.session.runtime import Runtime
+        from dline_jupyter.session.session import Session
 
-        session = Session(self.settings, self.host)
-        self._installed.callback(session.close)
-        return session
+        runtime = Runtime(self.settings, self.host)
+        self._installed.callback(runtime.close)
+        return Session(runtime)
 
     @cached_property
     def outputs(self) -> "Outputs":
@@ -58,52 +68,42 @@ class Extension:
         self._installed.callback(outputs.close)
         return outputs
 
-    def run(self, text: str) -> "View | None":
-        """Run a command or a prompt."""
-        found = table.find(text := text.encode(errors="replace").decode())
-        if not found:
-            with self._attending(), self.watching():
-                self.session.ask(text, self.host.cell())
-            return None
-        from dline_jupyter.commands.arguments import parse
+    def run(self, text: str, stage: "Stage | None" = None) -> "View | None":
+        """Run a command or a prompt. A turn or a compaction is shown on `stage`, or else in the cell."""
+        from dline_jupyter.session.run import Run
 
-        command, rest = found
-        given = parse(rest, command.flags, command.usage)
-        if not command.argument:
-            given.choice()
-        module, function = command.handler.split(".")
-        handler = getattr(importlib.import_module(f"{__package__}.{module}"), function)
-        with self._attending(), self.host.sparing_widgets():
-            if command.needs_conversation:
-                self.session.check_readable()
-            view: View | None = handler(self, given)
+        found = table.find(text := text.encode(errors="replace").decode())
+        with self._attending():
+            if not found:
+                self._watch(self.session.start(text, self.host.cell()), stage)
+                return None
+            with self.host.sparing_widgets():
+                result = self._command(*found)
+                view: View | None = self._watch(result, stage) if isinstance(result, Run) else result
         return view
 
     def chat(self) -> "View":
-        from dline_jupyter.views.chat import chat
+        from dline_jupyter.views.panels.chat import Chat
 
         with self._attending(), self.host.sparing_widgets():
-            return chat(self.session, self.host, self.run)
+            return Chat(self.session.report, self.settings, self.host, self.run).feed()
+
+    def dialog(self, page: "Page") -> "View":
+        from dline_jupyter.views.panels.dialog import Dialog
+
+        return Dialog(self.session.report, self.settings, self.shell, page)
 
     def say(self, text: str) -> "View":
-        from dline_jupyter.views.listing import message
+        from dline_jupyter.views.panels.lists import message
 
         return message(text, self.settings.theme)
-
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        """Show the turn or the compaction that runs in the block."""
-        from dline_jupyter.views.watch import watching
-
-        with watching(self.session, self.host, self._status_page):
-            yield
 
     def close(self) -> None:
         self._installed.close()
 
     @contextmanager
     def _attending(self) -> Iterator[None]:
-        from dline_jupyter.tools import diverting
+        from dline_jupyter.tools.running import diverting
 
         self._cells.claim()
         if diverting.current():
@@ -118,22 +118,46 @@ class Extension:
         self.session.enter(self.host.cell())
         return self.session
 
-    def _status_page(self) -> "View":
-        from dline_jupyter.views.dialog import dialog
+    def _command(self, command: table.Command, text: str) -> Any:
+        from dline_jupyter.commands.arguments import parse
 
-        return dialog(self.session, "status")
+        arguments = parse(text, command.flags, command.usage)
+        if not command.argument:
+            arguments.choice()
+        if command.needs_conversation and self.session.unreadable:
+            raise self.session.unreadable
+        module, function = command.handler.split(".")
+        return getattr(importlib.import_module(f"{__package__}.{module}"), function)(self, arguments)
 
+    def _watch(self, run: "Run[T]", stage: "Stage | None") -> "T":
+        from dline_jupyter.views.turn.watch import watch
 
-def _status(session: "Session") -> dict[str, Any]:
-    from dline_jupyter.views.status_bar import status
+        run.events.add(self._lab.hear)
+        return watch(run, self.settings, self.host, stage, lambda: self.dialog("status"))
 
-    return status(session)
+    def _enter_text(self, text: str | None) -> None:
+        """What every magic calls. None opens the chat box."""
+        with interrupts.handled():
+            self.outputs.show(self.chat() if text is None else self.run(text))
+
+    def _complete(self, context: Any) -> dict[str, Any]:
+        from dline_jupyter.commands.completion import complete
+
+        return complete(context, self.settings, self.host.variables)
+
+    def _restore(self, number: int) -> str:
+        return str(self._command(table.BY_NAME["restore"], str(number)).text)
+
+    def _status(self, session: "Session") -> dict[str, Any]:
+        from dline_jupyter.views.panels.status_bar import status
+
+        return status(session.report, self.settings.effort)
 
 
 def _grid(session: "Session") -> str:
-    from dline_jupyter.views.grid import static
+    from dline_jupyter.views.panels.grid import static
 
-    return str(static(session).html)
+    return str(static(session.report).html)
 
 
 _current: Extension | None = None

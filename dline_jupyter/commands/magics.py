@@ -1,38 +1,32 @@
 """`%dline`, `%%dline`, and the commands that are magics of their own."""
 
+import functools
 import itertools
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from IPython.core.completer import context_matcher
 from IPython.core.magic import no_var_expand
 
-from dline_jupyter import interrupts
 from dline_jupyter.commands import table
 from dline_jupyter.commands.verbatim import LINE_MAGIC, Verbatim
-from dline_jupyter.kernel.replacing import replaced
-
-if TYPE_CHECKING:
-    from dline_jupyter.commands.extension import Extension
 
 LINE_MAGICS = ("dline", *table.MAGICS)
 HELP_MAGICS = ("pinfo", "pinfo2", "psearch")
 HELP_CALL = rf"get_ipython\(\)\.run_line_magic\('(?:{'|'.join(HELP_MAGICS)})', '(.*)'\)"
 
 Magic = Callable[..., None]
+Enter = Callable[[str | None], None]  # takes a prompt or a command; None opens the chat box
 
 
 @contextmanager
-def installed(extension: "Extension") -> Iterator[None]:
-    shell = extension.shell
-    functions = {name: _command(extension, name) for name in table.MAGICS} | {"dline": _dline(extension)}
+def installed(shell: Any, enter: Enter, completions: Callable[[Any], dict[str, Any]]) -> Iterator[None]:
+    functions = {name: _command(enter, name) for name in table.MAGICS} | {"dline": _dline(enter)}
 
-    def complete(context: Any) -> Any:
-        from dline_jupyter.commands import completion
-
-        return completion.complete(extension, context)
+    def complete(context: Any) -> Any:  # IPython marks the function, which a method can't be
+        return completions(context)
 
     with ExitStack() as stack:
         for name, function in functions.items():
@@ -72,20 +66,22 @@ def _rescue_questions(shell: Any) -> ExitStack:
     if not questions:
         return stack
     waiting = {target: itertools.cycle(lines) for target, lines in questions.items()}
-    run_line_magic = shell.run_line_magic
 
-    def rescuing(name: str, line: str, _stack_depth: int = 1) -> object:
-        if name in HELP_MAGICS and line in waiting:
-            name, line = next(waiting[line])
-        return run_line_magic(name, line, _stack_depth + 1)
+    def rescuing(original: Magic, line: str) -> None:
+        if line in waiting:
+            shell.run_line_magic(*next(waiting[line]))
+        else:
+            original(line)
 
-    stack.enter_context(replaced(shell, run_line_magic=rescuing))
+    for name in HELP_MAGICS:
+        magic = functools.partial(rescuing, shell.find_line_magic(name))
+        stack.enter_context(_registered(shell, "line", name, magic))
     shell.events.register("post_execute", stack.close)
     stack.callback(shell.events.unregister, "post_execute", stack.close)
     return stack
 
 
-def _dline(extension: "Extension") -> Magic:
+def _dline(enter: Enter) -> Magic:
     def dline(line: str, cell: str | None = None) -> None:
         """Ask the agent, which can run code on your variables.
 
@@ -96,16 +92,14 @@ def _dline(extension: "Extension") -> Magic:
         body = (cell or "").removesuffix("\n")
         text = "\n".join(part for part in (line.strip(), body) if part.strip())
         opens_chat = not text or (text == "chat" and cell is None)
-        with interrupts.handled():
-            extension.outputs.show(extension.chat() if opens_chat else extension.run(text))
+        enter(None if opens_chat else text)
 
     return dline
 
 
-def _command(extension: "Extension", name: str) -> Magic:
+def _command(enter: Enter, name: str) -> Magic:
     def magic(line: str) -> None:
-        with interrupts.handled():
-            extension.outputs.show(extension.run(f"/{name} {line}"))
+        enter(f"/{name} {line}")
 
     command = table.BY_NAME[name]
     magic.__name__ = name

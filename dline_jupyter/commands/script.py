@@ -6,20 +6,21 @@ from collections.abc import Iterable
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from dline_jupyter.agent.record import Shown, argument
-from dline_jupyter.tools.recording import FILE_PREFIX
+from dline_jupyter.conversation.history import HistoryItem
+from dline_jupyter.tools.builtin import python_of
+from dline_jupyter.tools.running.recording import FILE_PREFIX
 
 FAILED_LINE = re.compile(rf'File "{FILE_PREFIX}\w+>", line (\d+), in <module>$', re.MULTILINE)
 
 
-def scripts(record: Iterable[Shown]) -> dict[int, str]:
+def scripts(record: Iterable[HistoryItem]) -> dict[int, str]:
     """By turn. A call that failed gives the statements before its error, which later calls may build on."""
     parts: dict[int, list[str]] = {}
     partial = ""
     for item in record:
-        if not (item.call and item.call.name == "python" and item.outcome):
+        if not (item.call and item.outcome and (code := python_of(item.call))):
             continue
-        code, failed = argument(item.call, "code"), item.outcome.is_error
+        failed = item.outcome.is_error
         if code := (_completed(code, item.outcome.stderr) if failed else code).strip("\n"):
             earlier = parts.setdefault(item.turn, [])
             if earlier[-1:] == [partial] and f"{code}\n".startswith(f"{partial}\n"):

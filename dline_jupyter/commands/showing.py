@@ -1,59 +1,52 @@
 """The commands that only show something."""
 
 import json
-from typing import Literal
 
 from dline_jupyter.commands import table
-from dline_jupyter.commands.arguments import Arguments
+from dline_jupyter.commands.arguments import CommandLine
 from dline_jupyter.commands.extension import Extension
 from dline_jupyter.commands.printed import Printed
-from dline_jupyter.views import listing
-from dline_jupyter.views.view import View
+from dline_jupyter.views.html.static import View
+from dline_jupyter.views.panels import lists
 
 
-def context(extension: Extension, arguments: Arguments) -> View:
-    from dline_jupyter.views.grid import context_json, grid
+def context(extension: Extension, arguments: CommandLine) -> View:
+    from dline_jupyter.views.panels.grid import Grid, context_json
 
     if arguments.choice("json"):
-        return Printed(json.dumps(context_json(extension.session), indent=2))
-    return grid(extension.session)
+        return Printed(json.dumps(context_json(extension.session.report), indent=2))
+    return Grid(extension.session.report)
 
 
-def usage(extension: Extension, arguments: Arguments) -> View:
-    from dline_jupyter.views.usage_page import usage_json
+def usage(extension: Extension, arguments: CommandLine) -> View:
+    from dline_jupyter.views.panels.usage_page import usage_json
 
     if arguments.choice("local"):
-        return Printed(json.dumps(usage_json(extension.session), indent=2))
-    return page(extension, "usage")
+        return Printed(json.dumps(usage_json(extension.session.report), indent=2))
+    return extension.dialog("usage")
 
 
-def status(extension: Extension, arguments: Arguments) -> View:
-    return page(extension, "status")
+def status(extension: Extension, arguments: CommandLine) -> View:
+    return extension.dialog("status")
 
 
-def stats(extension: Extension, arguments: Arguments) -> View:
-    return page(extension, "stats")
+def stats(extension: Extension, arguments: CommandLine) -> View:
+    return extension.dialog("stats")
 
 
-def history(extension: Extension, arguments: Arguments) -> View:
-    from dline_jupyter.views.history import history
+def history(extension: Extension, arguments: CommandLine) -> View:
+    from dline_jupyter.views.panels.history import history
 
-    return history(extension.session)
-
-
-def todo(extension: Extension, arguments: Arguments) -> View:
-    return listing.todo(extension.session.conversation.todo, extension.settings.theme)
+    return history(extension.session.report)
 
 
-def commands(extension: Extension, arguments: Arguments) -> View:
+def todo(extension: Extension, arguments: CommandLine) -> View:
+    return lists.todo(extension.session.conversation.todo, extension.settings.theme)
+
+
+def commands(extension: Extension, arguments: CommandLine) -> View:
     rows = [
-        (command.usage, command.summary + f" Also /{command.alias}." * bool(command.alias))
+        (command.usage, f"{command.summary} Also /{command.alias}." if command.alias else command.summary)
         for command in table.COMMANDS
     ]
-    return listing.help(rows, extension.settings.theme)
-
-
-def page(extension: Extension, name: Literal["status", "config", "usage", "stats"]) -> View:
-    from dline_jupyter.views.dialog import dialog
-
-    return dialog(extension.session, name)
+    return lists.help(rows, extension.settings.theme)

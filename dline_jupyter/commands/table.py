@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dline_jupyter.errors import SettingError
-from dline_jupyter.settings import EFFORTS, RULES, nearest
+from dline_jupyter.phrases import nearest
+from dline_jupyter.settings.schema import EFFORTS, RULES
 
 TYPO_SIMILARITY = 0.8
 
@@ -35,6 +36,7 @@ COMMANDS = (
         "Summarise the conversation now, to free context. The focus steers the summary.",
         "conversation.compact",
         alias="smol",
+        needs_conversation=True,
     ),
     Command(
         "autocompact",

@@ -8,11 +8,11 @@ from msgspec.structs import replace as amend
 
 from dline_jupyter.archive.entries import ROOT, Summary
 from dline_jupyter.archive.tree import Tree
-from dline_jupyter.cancel import Cancel
 from dline_jupyter.compaction import brief, native, plan, wording
 from dline_jupyter.compaction.merge import merge
 from dline_jupyter.compaction.rolling import roll
 from dline_jupyter.compaction.writer import TooLarge, Writer
+from dline_jupyter.concurrency import Cancel
 from dline_jupyter.context import tokens
 from dline_jupyter.context.budget import SMALL_WINDOW_TOKENS, Budget
 from dline_jupyter.context.sent import Context, Item, counted
@@ -31,6 +31,8 @@ T = TypeVar("T")
 
 @dataclass
 class Compactor:
+    """Writes one summary of a context. The fitter makes one for each compaction, and applies its entry."""
+
     context: Context
     tree: Tree
     model: Model
@@ -54,7 +56,7 @@ class Compactor:
         self._native = [item for item in self.context.lead if item.kind == "native"]
         self._lead = self.context.lead[len(self._native) :]
         scale = meter.scale if meter.measured else meter.cautious
-        self.room = plan.Room(
+        self.sizes = plan.SummarySizes(
             budget,
             fixed=meter.setup + round(scale * counted(self._native)),
             instruction=round(scale * (tokens.count(self._task) + REQUEST_FRAME_TOKENS)),
@@ -62,27 +64,34 @@ class Compactor:
             scale=scale,
         )
         self._rest = self.context.items[len(self.context.lead) :]
-        self.items = plan.select(self._rest, self.prompt, self.room)
+        self.items = plan.select(self._rest, self.prompt, self.sizes)
 
     @property
     def fresh(self) -> list[Item]:
         """The messages that would be covered for the first time."""
         return plan.newly_covered(self.items, self.prompt)
 
+    def pays(self) -> bool:
+        """Whether a summary would be smaller than what it covers, or is needed. This prevents loops."""
+        meter = self.context.meter
+        # Whatever the provider counts beyond our own sum is taken to be in the part that would go.
+        covered = meter.used - meter.setup - meter.scale * (meter.counted - counted(self.fresh))
+        return covered > self.sizes.summary or meter.used > self.budget.window - self.budget.floor
+
     def compact(self, facts: brief.Facts) -> Summary:
-        if self.strategy == "auto" and self.model.endpoint.protocol == "openai-responses":
+        if self.strategy == "auto" and self.model.provider.compacts_natively:
             # The provider returns user messages verbatim, so each brief or kept prompt sent would pile up.
             lead = [item for item in self.context.lead if item.kind != "brief"]
             items = [item for item in self.items if not item.covered]
-            self.room = replace(self.room, fixed=self.context.meter.setup, instruction=0)
+            self.sizes = replace(self.sizes, fixed=self.context.meter.setup, instruction=0)
             item = self._shrinking(lambda writer: native.compact(writer, lead, items), ())
             return self._entry(item, "", self.items[-1].id, facts)
 
         def enough(text: str, through: int) -> bool:
             entry = self._entry(wording.notes(text), text, through, facts)
-            return self.room.enough(entry.tokens_after) and entry.tokens_after < entry.tokens_before
+            return self.sizes.enough(entry.tokens_after) and entry.tokens_after < entry.tokens_before
 
-        staying = self.room.size(self._rest[len(self.items) :])
+        staying = self.sizes.size(self._rest[len(self.items) :])
         text, through = self._summarise(self._native, self._lead, self.items, staying, enough)
         return self._entry(wording.notes(text), text, through, facts)
 
@@ -90,7 +99,7 @@ class Compactor:
         """A text summary of turns that are being rewound, and the message that holds it and its brief."""
         unbound = [item.unbound() for item in items]
         text, _ = self._summarise((), (), unbound, self.budget.window, lambda *_: False, whole=True)
-        written = brief.write(facts, int(self.room.brief / self.context.meter.cautious))
+        written = brief.write(facts, int(self.sizes.brief / self.context.meter.cautious))
         return text, Message("user", f"{wording.notes(text).message.text}\n\n{written}")
 
     def _summarise(
@@ -104,7 +113,7 @@ class Compactor:
     ) -> tuple[str, int]:
         def attempt(writer: Writer) -> tuple[str, int]:
             writer = replace(writer, replaces=counted(lead) + counted(items))
-            suited = self.strategy == "auto" and plan.suits_rolling(lead, items, staying, writer.room)
+            suited = self.strategy == "auto" and plan.suits_rolling(lead, items, staying, writer.sizes)
             if suited or self.strategy == "rolling":
                 text, through = roll(writer, lead, items, enough)
                 if through == items[-1].id or not whole:
@@ -115,16 +124,16 @@ class Compactor:
 
     def _shrinking(self, attempt: Callable[[Writer], T], before: Sequence[Item]) -> T:
         """Plan again for a smaller window whenever the provider finds a request too long."""
-        room, ordinary = self.room, amend(self.ordinary, messages=[item.message for item in before])
+        sizes, ordinary = self.sizes, amend(self.ordinary, messages=[item.message for item in before])
         for _ in range(OVERFLOW_RETRIES):
             try:
                 return attempt(
-                    Writer(self.model, self.tree, room, ordinary, self._task, 0, self.emit, self.cancel)
+                    Writer(self.model, self.tree, sizes, ordinary, self._task, 0, self.emit, self.cancel)
                 )
             except TooLarge as error:
-                told = error.window and error.window < room.budget.model_window
+                told = error.window and error.window < sizes.budget.model_window
                 window = error.window if error.window and told else int(error.size * OVERFLOW_SHRINK)
-                room = replace(room, budget=room.budget.within(window))
+                sizes = replace(sizes, budget=sizes.budget.within(window))
         raise CompactionError(
             "The provider finds even small summary requests too long. The conversation is unchanged. "
             "Check the context_window setting."
@@ -142,7 +151,7 @@ class Compactor:
         }
         spare = self.budget.window - self.budget.floor - meter.setup - meter.cautious * size
         written = brief.write(
-            replace(facts, prompts=prompts), int(min(self.room.brief, spare) / meter.cautious)
+            replace(facts, prompts=prompts), int(min(self.sizes.brief, spare) / meter.cautious)
         )
         brief_tokens = tokens.count(written) + tokens.MESSAGE_TOKENS if written else 0
         after = meter.setup + round(meter.scale * (size + brief_tokens))

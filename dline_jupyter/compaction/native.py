@@ -19,9 +19,9 @@ WAY_OUT = "The conversation is unchanged. For a text summary instead, run /confi
 
 def compact(writer: Writer, lead: Sequence[Item], items: Sequence[Item]) -> Item:
     """One item that stands for `lead` and `items`. What one request can't hold goes into the next."""
-    room, numbers = writer.room, itertools.count(1)
+    sizes, numbers = writer.sizes, itertools.count(1)
     while items:
-        taken = plan.native_prefix(items, room.request(lead), room)
+        taken = plan.native_prefix(items, sizes.request(lead), sizes)
         if not taken:
             raise CompactionError(
                 f"Message {recall_id(items[0].id)} cannot be compacted by the provider, because it does not "
@@ -38,9 +38,9 @@ def _compact(writer: Writer, items: list[Item]) -> Item:
     try:
         completion = writer.model.send(request, "summary", writer.cancel, on_retry=writer.emit, native=True)
     except ContextOverflow as error:
-        raise TooLarge(writer.room.request(items), error.window) from None
+        raise TooLarge(writer.sizes.request(items), error.window) from None
     except ProviderError as error:
         raise CompactionError(f"The provider's own compaction failed. {error} {WAY_OUT}") from None
     # Ciphertext says nothing of its size, but the tokens that were generated for it do.
-    hidden = completion.usage.output_tokens if completion.usage else writer.room.summary
+    hidden = completion.usage.output_tokens if completion.usage else writer.sizes.summary
     return Item(0, "native", completion.message, tokens.of_message(completion.message) + hidden)

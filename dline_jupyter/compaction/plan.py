@@ -21,7 +21,7 @@ SLICES_PER_PIECE = 16
 
 
 @dataclass(frozen=True)
-class Room:
+class SummarySizes:
     """The sizes that a compaction works within, in the model's own tokens."""
 
     budget: Budget
@@ -62,7 +62,7 @@ class Room:
         return size < self.budget.trigger and 5 * size < 4 * self.budget.window
 
 
-def select(items: Sequence[Item], prompt: int, room: Room) -> Sequence[Item]:
+def select(items: Sequence[Item], prompt: int, sizes: SummarySizes) -> Sequence[Item]:
     """The messages to cover. `prompt` is the id of the prompt being answered, if there is one.
 
     The latest round stays, unless the window can't hold it or it is a large end of an earlier turn.
@@ -72,12 +72,12 @@ def select(items: Sequence[Item], prompt: int, room: Room) -> Sequence[Item]:
     if latest is None:
         return items[:current]
     older = [item for item in items[:latest] if item.id != prompt]
-    staying = room.size(items) - room.size(older)
-    fits = room.spare(staying + min(room.summary, room.size(older))) >= 0
+    staying = sizes.size(items) - sizes.size(older)
+    fits = sizes.spare(staying + min(sizes.summary, sizes.size(older))) >= 0
     if latest > current:
         return items[:latest] if fits else items
-    ending = room.size(items[latest:current])
-    small = 4 * ending <= room.budget.trigger and ending < room.size(older)
+    ending = sizes.size(items[latest:current])
+    small = 4 * ending <= sizes.budget.trigger and ending < sizes.size(older)
     return items[:latest] if fits and small else items[:current]
 
 
@@ -85,45 +85,45 @@ def newly_covered(items: Iterable[Item], prompt: int) -> list[Item]:
     return [item for item in items if not item.covered and item.id != prompt]
 
 
-def next_pass(items: Sequence[Item], base: int, room: Room) -> int:
+def next_pass(items: Sequence[Item], base: int, sizes: SummarySizes) -> int:
     """How many of `items` the next pass takes, in a request that holds `base` tokens without them.
 
     None, if the first is too large for any request.
     """
     turns = split(items, at="turn")
     rounds = split(turns[0], at="round")
-    alone = len(rounds[0]) if base + room.size(rounds[0]) <= room.largest_request else 0
-    return _fill(turns, base, room) or _fill(rounds, base, room) or alone
+    alone = len(rounds[0]) if base + sizes.size(rounds[0]) <= sizes.largest_request else 0
+    return _fill(turns, base, sizes) or _fill(rounds, base, sizes) or alone
 
 
-def _fill(groups: list[list[Item]], size: int, room: Room) -> int:
+def _fill(groups: list[list[Item]], size: int, sizes: SummarySizes) -> int:
     """Whole groups up to the trigger, and the one that crosses it by at most half the reserve."""
     taken = 0
     for group in groups:
-        size += room.size(group)
-        overshoot = size - room.budget.trigger
+        size += sizes.size(group)
+        overshoot = size - sizes.budget.trigger
         if overshoot > 0:
-            return taken + len(group) if 2 * overshoot <= room.budget.reserve else taken
+            return taken + len(group) if 2 * overshoot <= sizes.budget.reserve else taken
         taken += len(group)
     return taken
 
 
-def suits_rolling(lead: Sequence[Item], items: Sequence[Item], staying: int, room: Room) -> bool:
+def suits_rolling(lead: Sequence[Item], items: Sequence[Item], staying: int, sizes: SummarySizes) -> bool:
     """Whether a pass or two will do, even with summaries of full length. `staying` is never covered."""
-    base = room.request(lead)
+    base = sizes.request(lead)
     for _ in range(MAX_AUTO_PASSES):
-        if not (taken := next_pass(items, base, room)):
+        if not (taken := next_pass(items, base, sizes)):
             return False
-        items, base = items[taken:], room.request(()) + room.summary
-        after = room.fixed + room.summary + room.brief + room.size(items) + staying
-        if not items or room.enough(after):
+        items, base = items[taken:], sizes.request(()) + sizes.summary
+        after = sizes.fixed + sizes.summary + sizes.brief + sizes.size(items) + staying
+        if not items or sizes.enough(after):
             return True
     return False
 
 
-def chunks(items: Sequence[Item], room: Room) -> list[list[Item]]:
+def chunks(items: Sequence[Item], sizes: SummarySizes) -> list[list[Item]]:
     """Cut history, in order, into runs that each fit one request. A round that none can hold is cut up."""
-    limit = _capacity(room, room.chunk_summary)
+    limit = _capacity(sizes, sizes.chunk_summary)
     groups: list[list[Item]] = []
     intact = True
     for group in split(items, at="round"):
@@ -136,29 +136,29 @@ def chunks(items: Sequence[Item], room: Room) -> list[list[Item]]:
     return [first, *([item.unbound() for item in chunk] for chunk in others)]
 
 
-def merges(summaries: Sequence[Item], room: Room) -> list[list[Item]]:
+def merges(summaries: Sequence[Item], sizes: SummarySizes) -> list[list[Item]]:
     """One level of merging: runs of summaries that each fit one request."""
-    return _pack(([summary] for summary in summaries), _capacity(room, room.summary), least=2)
+    return _pack(([summary] for summary in summaries), _capacity(sizes, sizes.summary), least=2)
 
 
-def native_prefix(items: Sequence[Item], base: int, room: Room) -> int:
+def native_prefix(items: Sequence[Item], base: int, sizes: SummarySizes) -> int:
     """The longest run of whole rounds that one request can hold."""
     taken = 0
     for group in split(items, at="round"):
-        base += room.size(group)
-        if base > room.largest_request:
+        base += sizes.size(group)
+        if base > sizes.largest_request:
             break
         taken += len(group)
     return taken
 
 
-def _capacity(room: Room, output: int) -> int:
+def _capacity(sizes: SummarySizes, output: int) -> int:
     """The counted tokens of history that one request can carry."""
-    free = room.budget.window - room.budget.margin - room.request(()) - output
-    limit = int(CHUNK_FILL * free / room.scale)
+    free = sizes.budget.window - sizes.budget.margin - sizes.request(()) - output
+    limit = int(CHUNK_FILL * free / sizes.scale)
     if limit < LEAST_CHUNK_TOKENS:
         raise CompactionError(
-            f"A window of {room.budget.window:,} tokens leaves no room for a summary beside the system "
+            f"A window of {sizes.budget.window:,} tokens leaves no room for a summary beside the system "
             "prompt and the tools. Choose a model with a larger window, or raise max_context."
         )
     return limit

@@ -16,17 +16,17 @@ def roll(
     writer: Writer, lead: Sequence[Item], items: Sequence[Item], enough: Callable[[str, int], bool]
 ) -> tuple[str, int]:
     """The summary, and the id of the last message that it covers. `enough` may end it after any pass."""
-    room, summary, through = writer.room, "", 0
+    sizes, summary, through = writer.sizes, "", 0
 
     def announce(number: int, reused: bool) -> None:
         writer.emit(CompactionProgress("pass", number, reused=reused))
 
     for number in itertools.count(1):
-        taken = plan.next_pass(items, room.request(lead), room)
+        taken = plan.next_pass(items, sizes.request(lead), sizes)
         if not taken:
             break
         summary = writer.write(
-            [*lead, *items[:taken]], room.summary, announce=functools.partial(announce, number)
+            [*lead, *items[:taken]], sizes.summary, announce=functools.partial(announce, number)
         )
         through = items[taken - 1].id
         lead, items = [wording.notes(summary)], [item.unbound() for item in items[taken:]]

@@ -9,9 +9,9 @@ import msgspec
 from msgspec.structs import replace
 
 from dline_jupyter.archive.tree import Tree
-from dline_jupyter.cancel import Cancel
 from dline_jupyter.compaction import wording
-from dline_jupyter.compaction.plan import Room
+from dline_jupyter.compaction.plan import SummarySizes
+from dline_jupyter.concurrency import Cancel
 from dline_jupyter.context import tokens
 from dline_jupyter.context.sent import Item
 from dline_jupyter.errors import CompactionError, ContextOverflow
@@ -47,7 +47,7 @@ class Flaw:
 class Writer:
     model: Model
     tree: Tree
-    room: Room
+    sizes: SummarySizes
     ordinary: Request  # a turn's request, holding only the messages that precede whatever is summarised
     task: str
     replaces: int  # counted tokens
@@ -71,8 +71,8 @@ class Writer:
             announce(True)
             return stored
 
-        size = self.room.request(items)
-        left = self.room.budget.model_window - size
+        size = self.sizes.request(items)
+        left = self.sizes.budget.model_window - size
         request = replace(
             self.ordinary,
             max_output_tokens=max(1, min(limit, left - left // 10)),

@@ -4,14 +4,18 @@ ROUND_SHARE = 0.8
 
 
 class Allowance:
-    """Calls that have not returned hold equal shares of what the others left.
+    """The tokens that a round's results may take. Calls that have not returned hold equal
+    shares of what the others left.
 
     `left` is in the model's tokens, and None while the window is unknown. Shares and results are in
     counted tokens, each worth `ratio` of the model's.
     """
 
-    def __init__(self, left: int | None, calls: int, ratio: float = 1.0) -> None:
-        self._left, self._waiting, self._ratio = left, calls, ratio
+    def __init__(self, left: int | None, calls: int, ratio: float = 1.0, floor: int = 0) -> None:
+        self._left = left
+        self._waiting = calls
+        self._ratio = ratio
+        self._floor = floor
         self._taken = 0
 
     def share(self) -> int | None:
@@ -24,6 +28,6 @@ class Allowance:
         self._waiting -= 1
         self._taken += tokens
 
-    def leaves(self, floor: int, taking: int = 0) -> bool:
-        """Whether the window keeps `floor` free, even with `taking` more."""
-        return self._left is None or self._left - (self._taken + taking) * self._ratio >= floor
+    def leaves_floor(self, taking: int = 0) -> bool:
+        """Whether the window keeps its floor free, even with `taking` more."""
+        return self._left is None or self._left - (self._taken + taking) * self._ratio >= self._floor

@@ -44,7 +44,8 @@ class Meter:
     @property
     def tolerance(self) -> int:
         """By how much `used` may prove too low."""
-        unmeasured = self._new if self._anchored else self.counted + self._setup_counted * (not self.measured)
+        setup = 0 if self.measured else self._setup_counted
+        unmeasured = self._new if self._anchored else self.counted + setup
         return round(unmeasured * (self.cautious - self.ratio))
 
     @property

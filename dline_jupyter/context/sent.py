@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from dline_jupyter.archive.entries import (
     Clearing,
+    MessageEntry,
     Node,
     Prompt,
     Reply,
     Result,
-    Said,
     Setup,
     Summary,
     Trim,
@@ -70,6 +70,8 @@ def split(items: Sequence[Item], *, at: Literal["round", "turn"]) -> list[list[I
 
 
 class Context:
+    """The messages that a request would carry now, and the meter that sizes them. A conversation owns one."""
+
     def __init__(self) -> None:
         self.setup = Setup("", "", (), 0, 0)
         self.items: list[Item] = []
@@ -99,7 +101,7 @@ class Context:
         match entry := node.entry:
             case Reply():
                 self._add_reply(node.id, entry)
-            case Said():
+            case MessageEntry():
                 self._add_input(node.id, entry)
             case Setup():
                 self.setup = entry
@@ -141,7 +143,7 @@ class Context:
                 items.append(replace(item, covered=True))
         return items
 
-    def _add_input(self, id: int, entry: Said) -> None:
+    def _add_input(self, id: int, entry: MessageEntry) -> None:
         if isinstance(entry, Result):
             call = self.unanswered.pop(entry.message.call_id, None)
             item = Item(id, "result", entry.message, entry.tokens, call=call)

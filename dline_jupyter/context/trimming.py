@@ -1,6 +1,6 @@
 """Leaving messages out, which is all that can be done while auto-compact is off."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from dline_jupyter.archive.entries import Trim
 from dline_jupyter.context.sent import PLACEHOLDER_TOKENS, Context, Item, counted, split
@@ -9,10 +9,13 @@ from dline_jupyter.context.sent import PLACEHOLDER_TOKENS, Context, Item, counte
 TARGET_SHARE = 0.75
 
 
-def plan_trim(context: Context, limit: int) -> Trim | None:
-    """What to leave out of a request that has reached `limit`: earlier copies of files, then old turns."""
+def plan_trim(context: Context, limit: int, readers: Container[str]) -> Trim | None:
+    """What to leave out of a request that has reached `limit`: earlier copies of files, then old turns.
+
+    `readers` names the tools that return a file.
+    """
     scale = context.meter.scale
-    copies = {item.id: item.tokens - PLACEHOLDER_TOKENS for item in _earlier_copies(context.items)}
+    copies = {item.id: item.tokens - PLACEHOLDER_TOKENS for item in _earlier_copies(context.items, readers)}
     size = context.used - scale * sum(copies.values())
     dropped: list[int] = []
     if size >= limit:
@@ -24,10 +27,10 @@ def plan_trim(context: Context, limit: int) -> Trim | None:
     return Trim(tuple(copies), tuple(dropped)) if copies or dropped else None
 
 
-def _earlier_copies(items: list[Item]) -> Iterator[Item]:
+def _earlier_copies(items: list[Item], readers: Container[str]) -> Iterator[Item]:
     read_later = set()
     for item in reversed(items):
-        if item.call and item.call.name == "read" and not item.message.is_error:
+        if item.call and item.call.name in readers and not item.message.is_error:
             if item.tokens <= PLACEHOLDER_TOKENS:
                 continue
             if item.call.arguments in read_later:

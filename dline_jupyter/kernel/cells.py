@@ -8,7 +8,7 @@ from dline_jupyter.errors import DlineError
 from dline_jupyter.libraries import in_library
 
 MAX_CELLS = 20
-MAX_CHARACTERS = 2_000
+MAX_CHARACTERS = 8_000  # what is sent is masked and then cut far shorter, so this cut splits no secret in it
 
 
 class Cells:
@@ -51,13 +51,11 @@ class Cells:
         self._note(result)
 
     def _note(self, result: Any) -> None:
-        from dline_jupyter.tools.cutting import clip
-
         if source := result.info.raw_cell.strip():
             error = result.error_before_exec or result.error_in_exec
             text = "".join(traceback.format_exception_only(error)).strip() if error else ""
-            self._sources.append(clip(source, MAX_CHARACTERS))
-            self._error = clip(text + self._place(result.error_in_exec), MAX_CHARACTERS)
+            self._sources.append(source[:MAX_CHARACTERS])
+            self._error = (text + self._place(result.error_in_exec))[:MAX_CHARACTERS]
 
     def _place(self, error: BaseException | None) -> str:
         """The cell's line, and the last one in a file of the user's. Source is left out: it may hold data."""

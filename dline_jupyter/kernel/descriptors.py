@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from dline_jupyter.kernel.replacing import replaced
-from dline_jupyter.tools import diverting
-from dline_jupyter.tools.capture import Capture
+from dline_jupyter.tools.results.capture import Capture
+from dline_jupyter.tools.running import diverting
 
 PIPE_BYTES = 64 * 1024
 DRAIN_SECONDS = 0.3  # a child left in the background keeps its pipe open, so the end may never come

@@ -13,17 +13,18 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 from dline_jupyter.errors import DlineError
-from dline_jupyter.kernel.tap import interrupt, tap
+from dline_jupyter.interrupts import interrupt
+from dline_jupyter.kernel.tap import tap
 
 if TYPE_CHECKING:
-    from dline_jupyter.agent.session import Session
     from dline_jupyter.events import Event
+    from dline_jupyter.session.session import Session
 
 TARGET = "dline"
 GREETING_SECONDS = 10
 REPLY_SECONDS = 30
 
-Message = dict[str, Any]
+_Message = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -33,23 +34,31 @@ class _Page:
 
 
 class Lab:
-    """`session` returns the notebook's session. `status` and `grid` describe it for the status bar."""
+    """What the kernel knows of the pages that have the Lab extension, and its answers to them.
+
+    `session` returns the notebook's session. `status`, `grid` and `restore` serve the meter and buttons.
+    """
 
     def __init__(
         self,
         shell: Any,
         *,
         session: Callable[[], "Session"],
-        status: Callable[["Session"], Message],
+        status: Callable[["Session"], _Message],
         grid: Callable[["Session"], str],
+        restore: Callable[[int], str],
     ) -> None:
-        self._shell, self._entered, self._status, self._grid = shell, session, status, grid
+        self._shell = shell
+        self._entered = session
+        self._status = status
+        self._grid = grid
+        self._restored = restore
         self._session: Session | None = None
         self._comms: list[Any] = []  # the last is the one in use
         self._pages: dict[str, _Page | None] = {}  # by client; None if it has no extension
         self._first_path = ""
         self._latest: dict[str, str] = {}  # by client, the id of the last cell to have used Dline
-        self._replies: dict[str, SimpleQueue[Message]] = {}
+        self._replies: dict[str, SimpleQueue[_Message]] = {}
         self._answered: set[str] = set()
         self._attending = 0
         self._question = ""  # the id of the one that waits for an answer
@@ -61,7 +70,7 @@ class Lab:
         """The notebook's file as it is named now. The environment keeps the name that it had at the start."""
         return self._file(self._page())
 
-    def notebook(self) -> Callable[[Message], Message] | None:
+    def notebook(self) -> Callable[[_Message], _Message] | None:
         """A function that asks the page which ran this cell, if that has the extension."""
         if not self._page():
             return None
@@ -78,9 +87,8 @@ class Lab:
                     self._latest[_client(request)] = cell_id
                 if session is not self._session:
                     self._session = session
-                    session.settings.observe(self._push)
+                    session.runtime.settings.observe(self._push)
                 stack.callback(self._push)
-                stack.enter_context(session.events.listening(self._listen))
                 stack.enter_context(tap(self._comms[-1].comm_id, self._receive))
             self._attending += 1
             try:
@@ -106,7 +114,7 @@ class Lab:
 
     def close(self) -> None:
         if self._session:
-            self._session.settings.unobserve(self._push)
+            self._session.runtime.settings.unobserve(self._push)
         while self._comms:
             self._comms.pop().close()
         self._pages.clear()
@@ -118,7 +126,7 @@ class Lab:
         moved = posixpath.relpath(f"/{page.path}", posixpath.dirname(f"/{self._first_path}"))
         return os.path.normpath(Path(started_as).parent / moved)
 
-    def _request(self) -> Message:
+    def _request(self) -> _Message:
         kernel = getattr(self._shell, "kernel", None)
         return dict(kernel.get_parent()) if hasattr(kernel, "get_parent") and kernel else {}
 
@@ -145,7 +153,7 @@ class Lab:
         comm_id, settled = uuid.uuid4().hex, threading.Event()
         self._pages[client] = None
 
-        def receive(message: Message) -> None:
+        def receive(message: _Message) -> None:
             self._receive(message)
             # A page without the extension closes the comm, with an empty message.
             if not message or self._pages[client]:
@@ -159,7 +167,7 @@ class Lab:
         if self._comms:
             self._comms[-1].send(message)
 
-    def _ask(self, client: str, running: str, request: Message) -> Message:
+    def _ask(self, client: str, running: str, request: _Message) -> _Message:
         key = uuid.uuid4().hex
         self._replies[key] = SimpleQueue()
         try:
@@ -171,7 +179,7 @@ class Lab:
         finally:
             del self._replies[key]
 
-    def _receive(self, message: Message) -> None:
+    def _receive(self, message: _Message) -> None:
         """A message may come twice: through a tap, and again when the kernel is free."""
         match message:
             case {"type": "hello", "client": str(client), "path": str(path), "serial": int(serial)}:
@@ -218,9 +226,10 @@ class Lab:
                 f"That checkpoint is in another conversation. Run /resume {conversation}, and then restore."
             )
         with self.attending(session):
-            return session.restore(checkpoint)
+            return self._restored(checkpoint)
 
-    def _listen(self, event: "Event") -> None:
+    def hear(self, event: "Event") -> None:
+        """Keep the meter current while a run goes on."""
         from dline_jupyter.events import CompactionFinished, Metered
 
         if isinstance(event, Metered | CompactionFinished):
@@ -239,9 +248,9 @@ def _enter(session: "Session", cell_id: str, notebook: str) -> None:
     session.enter(Cell(cell_id, uuid.uuid4().hex, notebook))
 
 
-def _client(request: Message) -> str:
+def _client(request: _Message) -> str:
     return str(request.get("header", {}).get("session", ""))
 
 
-def _cell_id(request: Message) -> str:
+def _cell_id(request: _Message) -> str:
     return str(request.get("metadata", {}).get("cellId", ""))

@@ -7,14 +7,15 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from dline_jupyter import forks
+from dline_jupyter.compat import open_figures
 from dline_jupyter.interrupts import on_main_thread
 from dline_jupyter.kernel import descriptors
 from dline_jupyter.kernel.tap import has_page
 from dline_jupyter.messages import Outcome
-from dline_jupyter.tools.awaiting import wait
-from dline_jupyter.tools.diverting import diverted
-from dline_jupyter.tools.evaluation import Figures, evaluate
-from dline_jupyter.tools.recording import Recording, record
+from dline_jupyter.tools.running.awaiting import wait
+from dline_jupyter.tools.running.diverting import diverted
+from dline_jupyter.tools.running.evaluation import Figures, evaluate
+from dline_jupyter.tools.running.recording import Recording, record
 
 
 def run(shell: Any, code: str, on_output: Callable[[str], None]) -> Outcome:
@@ -53,7 +54,7 @@ def _beside_the_cells(shell: Any, code: str, recording: Recording) -> None:
 
 def _shown_value(shell: Any, code: str, recording: Recording, run: Callable[[Any], object]) -> object:
     value = evaluate(shell.transform_cell(code), shell.user_ns, run)
-    if value is not None and not any(value is figure for figure in Figures.open()):
+    if value is not None and not any(value is figure for figure in open_figures()):
         recording.display(shell.display_formatter.format(value)[0])
     return value
 

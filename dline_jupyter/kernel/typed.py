@@ -6,11 +6,12 @@ import re
 import sys
 from typing import Any
 
-from dline_jupyter import forks, keys
+from dline_jupyter import forks
 from dline_jupyter.host import Decision, Question
 from dline_jupyter.interrupts import on_main_thread
 from dline_jupyter.kernel.invisible import labelled
 from dline_jupyter.kernel.tap import has_page
+from dline_jupyter.settings import keys
 
 CHOICES = "[y] Allow  [k] Allow for this kernel  [n] Deny, or type a reason: "
 

@@ -1,11 +1,11 @@
 """Hiding secrets in text from the kernel, a file or a tool, before the model or the archive sees it."""
 
-from dline_jupyter import keys
-from dline_jupyter.keys import MASK
 from dline_jupyter.masking import named, placed, shaped
 from dline_jupyter.masking.named import is_secret
 from dline_jupyter.masking.scan import Span, Text
 from dline_jupyter.messages import well_formed
+from dline_jupyter.settings import keys
+from dline_jupyter.settings.keys import MASK
 
 __all__ = ["CONTEXT_CHARACTERS", "MASK", "Span", "covered", "find", "is_secret", "mask"]
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from dline_jupyter.keys import MASK
 from dline_jupyter.masking.scan import QUOTE, Span, Text, pattern
+from dline_jupyter.settings.keys import MASK
 
 MAX_NAME_CHARACTERS = 60
 LEAST_PASSWORD_CHARACTERS = 3

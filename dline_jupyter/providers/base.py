@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from dline_jupyter.config import Prices
 from dline_jupyter.messages import Usage
+from dline_jupyter.settings.config import Prices
 
 LOCAL = "local"
 

@@ -6,24 +6,24 @@ from dataclasses import replace
 
 import httpx
 
-from dline_jupyter import keys
 from dline_jupyter.errors import AuthenticationError, SettingError
 from dline_jupyter.events import Listener
 from dline_jupyter.host import Host
-from dline_jupyter.providers import embedded, presets, windows
+from dline_jupyter.providers import choice, embedded, windows
 from dline_jupyter.providers.base import LOCAL, Endpoint
-from dline_jupyter.providers.presets import PRESETS, choose
+from dline_jupyter.providers.catalogue import BY_NAME, PROFILES, profile_of
+from dline_jupyter.providers.choice import choose
 from dline_jupyter.providers.provider import Provider
 from dline_jupyter.providers.transport import Transport
 from dline_jupyter.providers.windows import known_window
-from dline_jupyter.settings import Dline
+from dline_jupyter.settings import Dline, keys
 
 __all__ = ["Provider", "choose", "connect", "is_live", "known_window", "suggestions"]
 
 WAYS_TO_START = f"""\
 No model is set up yet. Any of these gets you started:
-- Set a key: {", ".join(variables[0] for variables in keys.VENDOR_VARIABLES.values())}.
-- Name a model, and type its key at a hidden prompt: %dline /model {PRESETS["anthropic"].models[0]}
+- Set a key: {", ".join(profile.key_variables[0] for profile in PROFILES if profile.key_variables)}.
+- Name a model, and type its key at a hidden prompt: %dline /model {PROFILES[0].models[0]}
 - Use Ollama: %dline /model ollama:NAME
 - Use any compatible server: set DLINE_BASE_URL, DLINE_MODEL and, if it needs one, DLINE_API_KEY.
 - Run a small model in this kernel, with no key: %pip install "dline-jupyter[local]\""""
@@ -34,11 +34,11 @@ def connect(
 ) -> Provider:
     """May ask the user to confirm a model or type a key, start the embedded model, and query the server."""
     endpoint = choose(settings) or _suggested(settings, host)
-    variables = presets.key_variables(settings, endpoint.provider, endpoint.base_url)
+    variables = choice.key_variables(settings, endpoint.provider, endpoint.base_url)
     if endpoint.vendor == LOCAL:
         server = embedded.start(endpoint.model, settings.context_window or embedded.DEFAULT_WINDOW, emit)
         endpoint = replace(endpoint, base_url=server.base_url, key=server.key)
-    elif not endpoint.key and (variables != [keys.OWN_VARIABLE] or endpoint.base_url in presets.typed_keys):
+    elif not endpoint.key and (variables != [keys.OWN_VARIABLE] or endpoint.base_url in choice.typed_keys):
         endpoint = replace(endpoint, key=_typed_key(endpoint, variables[0], host))
     keys.guard(endpoint.key)
     on_wrong_key = functools.partial(_disown_key, endpoint, variables)
@@ -47,7 +47,7 @@ def connect(
             f"The key holds a line break or a character that is not ASCII. {on_wrong_key()}"
         )
 
-    line = Transport(endpoint, transport)
+    line = Transport(endpoint, profile_of(endpoint).auth(endpoint), transport)
     try:
         return Provider(endpoint, windows.limits(endpoint, settings, line, emit), line, on_wrong_key)
     except BaseException:
@@ -63,27 +63,27 @@ def is_live(provider: Provider) -> bool:
 
 def suggestions(settings: Dline) -> tuple[list[str], list[str]]:
     """The providers, and models to offer: the user's own first, then those for which there is a key."""
-    with_key = presets.vendor_keys()
+    with_key = choice.vendor_keys()
     models = [settings.model] if settings.model else []
     models += [model for named in settings.file.providers.values() for model in named.prices]
-    for name in sorted(PRESETS, key=lambda name: (name != settings.provider, name not in with_key)):
-        models += PRESETS[name].models
+    for name in sorted(BY_NAME, key=lambda name: (name != settings.provider, name not in with_key)):
+        models += BY_NAME[name].models
     if embedded.available():
         models.append(embedded.DEFAULT_MODEL)
-    return presets.provider_names(settings), list(dict.fromkeys(models))
+    return choice.provider_names(settings), list(dict.fromkeys(models))
 
 
 def _suggested(settings: Dline, host: Host) -> Endpoint:
     """A key in the environment may be there for another program, so nothing is sent on its word alone."""
-    with_key = presets.vendor_keys()
+    with_key = choice.vendor_keys()
     name = settings.provider or next(iter(with_key), "")
     if not (name or settings.base_url):
         raise SettingError(WAYS_TO_START)
-    if settings.base_url or name not in PRESETS or not PRESETS[name].models:
+    if settings.base_url or name not in BY_NAME or not BY_NAME[name].models:
         raise SettingError(
             f"No model is named for {settings.base_url or name}. Run %dline /model NAME, or set DLINE_MODEL."
         )
-    model = PRESETS[name].models[0]
+    model = BY_NAME[name].models[0]
     found = f"{with_key[name]} is set. " if name in with_key else ""
     agreed = host.confirm(f"{found}Use {model}? Your prompts and what the agent reads will go to {name}.")
     if agreed is None:
@@ -110,7 +110,7 @@ def _typed_key(endpoint: Endpoint, variable: str, host: Host) -> str:
             f"There is no key for {endpoint.provider}. Set the environment variable {variable}, "
             "or choose another model with /model."
         )
-    presets.typed_keys[endpoint.base_url] = key
+    choice.typed_keys[endpoint.base_url] = key
     return key
 
 
@@ -118,5 +118,5 @@ def _disown_key(endpoint: Endpoint, variables: list[str]) -> str:
     """Unless the refused key is a variable's, have the next connection ask for one. Returns the cure."""
     if holder := next((name for name in variables if os.environ.get(name, "").strip()), None):
         return f"Check the key in the environment variable {holder}."
-    presets.typed_keys[endpoint.base_url] = ""
+    choice.typed_keys[endpoint.base_url] = ""
     return f"Set the environment variable {variables[0]}, or run the prompt again to type a key."

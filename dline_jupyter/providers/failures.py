@@ -9,10 +9,10 @@ from typing import Any
 
 import msgspec
 
-from dline_jupyter import keys
 from dline_jupyter.errors import AuthenticationError, ContextOverflow, ProviderError, TransientError
 from dline_jupyter.providers.base import Endpoint
-from dline_jupyter.settings import MIN_WINDOW_TOKENS
+from dline_jupyter.settings import keys
+from dline_jupyter.settings.schema import MIN_WINDOW_TOKENS
 
 MAX_QUOTED_CHARACTERS = 400
 TRANSIENT_STATUSES = (408, 409, 429)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from dline_jupyter.settings import EFFORTS
+from dline_jupyter.settings.schema import EFFORTS
 
 CLAUDE_WINDOW_TOKENS = 200_000
 ASTRA_WINDOW_TOKENS = 256_000
@@ -33,6 +33,12 @@ def nearest_effort(effort: str, efforts: tuple[str, ...]) -> str | None:
     """The highest of `efforts` that is not above `effort`, or else the lowest."""
     allowed = [level for level in efforts if EFFORTS.index(level) <= EFFORTS.index(effort)]
     return allowed[-1] if allowed else next(iter(efforts), None)
+
+
+def chat_effort(effort: str, efforts: tuple[str, ...]) -> str | None:
+    """The nearest effort, as Chat Completions names it. No model takes "max" there."""
+    level = nearest_effort(effort, tuple(each for each in efforts if each != "max"))
+    return "none" if level == "off" else level
 
 
 def family_of(model: str) -> Family:
@@ -78,7 +84,7 @@ def _gpt(name: str, version: tuple[int, int]) -> Family:
         early = re.match(r"gpt-(3|4(-|$))", name)
         return Family("gpt", version, max_output=SHORT_OUTPUT_TOKENS if early else None)
     can_stop = (5, 1) <= version <= (6, 0) and not re.search("astra|codex", name)
-    efforts = ("off",) * can_stop + BASIC_EFFORTS
-    efforts += ("xhigh",) * (version >= (5, 2)) + ("max",) * (version >= (5, 6))
+    taken = {"off": can_stop, "xhigh": version >= (5, 2), "max": version >= (5, 6)}
+    efforts = tuple(effort for effort in EFFORTS if taken.get(effort, True))
     window = ASTRA_WINDOW_TOKENS if "astra" in name else None
     return Family("gpt", version, ("high",) if "-pro" in name else efforts, window, LONG_OUTPUT_TOKENS)

@@ -3,41 +3,48 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from dline_jupyter.cancel import Cancel
+from dline_jupyter.concurrency import Cancel
 from dline_jupyter.errors import AuthenticationError, ContextOverflow, ProviderError
 from dline_jupyter.messages import Completion, Request
-from dline_jupyter.providers.anthropic import Messages
 from dline_jupyter.providers.base import Draft, Endpoint, Limits
-from dline_jupyter.providers.chat import Chat
-from dline_jupyter.providers.responses import COMPACT_PATH, Responses
+from dline_jupyter.providers.catalogue import profile_of
+from dline_jupyter.providers.profile import Profile
+from dline_jupyter.providers.protocols.anthropic import Messages
+from dline_jupyter.providers.protocols.chat import ChatCompletions
+from dline_jupyter.providers.protocols.responses import COMPACT_PATH, Responses
+from dline_jupyter.providers.protocols.wire import Wire
 from dline_jupyter.providers.transport import Transport
-from dline_jupyter.providers.wire import Wire
 
 # How servers refuse a part of a request. OpenRouter uses 404 for that, and llama.cpp 500.
 REFUSING_STATUSES = (400, 404, 415, 422, 500, 501)
-WIRES: dict[str, Callable[[Endpoint, bool], Wire]] = {
+WIRES: dict[str, Callable[[Endpoint, Profile, bool], Wire]] = {
     "anthropic": Messages,
-    "openai-chat": Chat,
+    "openai-chat": ChatCompletions,
     "openai-responses": Responses,
 }
 
 
 class Provider:
-    """Each request is one attempt, blocks its thread, and may run beside others."""
+    """A connection to one model. A request is one attempt, blocks its thread, and may run beside others."""
 
     def __init__(
         self, endpoint: Endpoint, limits: Limits, transport: Transport, on_wrong_key: Callable[[], str]
     ) -> None:
         """`on_wrong_key` hears that the key was refused, and returns the cure."""
         self.endpoint = endpoint
+        self.profile = profile_of(endpoint)
         self.limits = limits
         self.stale = False  # its key was refused, so the next turn should connect anew
-        # Until a reply shows otherwise. Of the vendors' own servers, only OpenRouter does.
-        self.may_report_cost = endpoint.vendor in (None, "openrouter")
+        # Any server but a vendor's own may do so, until a reply shows otherwise.
+        self.may_report_cost = endpoint.vendor is None or self.profile.reports_cost
         self._transport = transport
         self._on_wrong_key = on_wrong_key
-        self._wire = wire = WIRES[endpoint.protocol](endpoint, limits.images)
+        self._wire = wire = WIRES[endpoint.protocol](endpoint, self.profile, limits.images)
         self._url = transport.url(wire.path, root=wire.path.startswith("/v1/"))
+
+    @property
+    def compacts_natively(self) -> bool:
+        return isinstance(self._wire, Responses)
 
     def stream(self, request: Request, draft: Draft, cancel: Cancel) -> Completion:
         wire = self._wire

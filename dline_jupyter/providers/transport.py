@@ -14,11 +14,11 @@ from typing import Any
 import httpx
 from httpx_sse import EventSource
 
-from dline_jupyter import keys
-from dline_jupyter.cancel import Cancel
+from dline_jupyter.concurrency import Cancel
 from dline_jupyter.errors import ProviderError, SettingError, TransientError
 from dline_jupyter.providers import failures
 from dline_jupyter.providers.base import LOCAL, Endpoint
+from dline_jupyter.settings import keys
 from dline_jupyter.version import __version__
 
 CONNECT_SECONDS = 10
@@ -49,7 +49,7 @@ class Line:
             return self.client.stream("GET", url, extensions=extensions)
         # Joined all at once, a long history would be copied whole several times on its way to the socket.
         batches = (
-            b",".join([b""] * bool(at) + parts[at : at + PARTS_PER_WRITE])
+            b",".join(([b""] if at else []) + parts[at : at + PARTS_PER_WRITE])
             for at in range(0, len(parts), PARTS_PER_WRITE)
         )
         headers = {"content-length": str(sum(map(len, parts)) + len(parts) - 1)}
@@ -129,8 +129,11 @@ class Body:
 class Transport:
     """Requests to one endpoint, from any number of threads. No redirect is followed."""
 
-    def __init__(self, endpoint: Endpoint, injected: httpx.BaseTransport | None = None) -> None:
+    def __init__(
+        self, endpoint: Endpoint, auth: httpx.Auth, injected: httpx.BaseTransport | None = None
+    ) -> None:
         self._endpoint = endpoint
+        self._auth = auth
         self._injected = injected
         self._idle: list[Line] = []
         self._closed = False
@@ -140,7 +143,9 @@ class Transport:
         except (httpx.InvalidURL, UnicodeError) as error:
             raise SettingError(f"base_url is not a valid address: {error}") from None
         self._stall_seconds = LOOPBACK_STALL_SECONDS if self._loopback else STALL_SECONDS
-        self._headers = {"user-agent": f"dline-jupyter/{__version__}", **_protocol_headers(endpoint)}
+        self._headers = {"user-agent": f"dline-jupyter/{__version__}"}
+        if endpoint.protocol == "anthropic":
+            self._headers["anthropic-version"] = "2023-06-01"
         self._headers |= {"content-type": "application/json", "accept-encoding": "identity"}
 
     def url(self, path: str, *, root: bool = False) -> httpx.URL:
@@ -193,6 +198,7 @@ class Transport:
             return line
         try:
             client = httpx.Client(
+                auth=self._auth,
                 headers=self._headers,
                 cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),
                 verify=_tls(self.base.scheme == "https" and not self._injected),
@@ -224,18 +230,6 @@ class Transport:
                 f"Nothing came from {address} for {self._stall_seconds:g} s. Try again later."
             )
         return TransientError(f"The connection to {address} broke ({detail}). Try again.")
-
-
-def _protocol_headers(endpoint: Endpoint) -> dict[str, str]:
-    headers = {}
-    if endpoint.protocol == "anthropic":
-        headers["anthropic-version"] = "2023-06-01"
-        if endpoint.key:
-            headers["x-api-key"] = endpoint.key
-    # Some servers that speak Anthropic's protocol take only a bearer token.
-    if endpoint.key and not endpoint.protocol == endpoint.vendor == "anthropic":
-        headers["authorization"] = f"Bearer {endpoint.key}"
-    return headers
 
 
 @functools.cache

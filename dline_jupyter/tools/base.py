@@ -6,19 +6,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from dline_jupyter.cancel import Cancel
+from dline_jupyter.archive.tree import Tree
+from dline_jupyter.concurrency import Cancel
 from dline_jupyter.host import Host
-from dline_jupyter.messages import Definition, Outcome
+from dline_jupyter.messages import Call, Definition, Outcome
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")  # what every provider accepts as a tool's name
 
 # free: no approval in any mode. read: reads something that is not free to read.
-# edit: changes an ordinary file in the working directory, or a cell. run: anything else.
+# edit: changes an ordinary file, or a cell. run: anything else.
 Access = Literal["free", "read", "edit", "run"]
 
-# What a replay does with a call. run: runs it again. ask: runs it again, with approval in every mode.
-# keep: takes the recorded result, because running it again would tell nothing or do it twice.
-Replay = Literal["run", "ask", "keep"]
+# What a replay does with a call.
+#   run      runs it again.
+#   ask      runs it again, with approval in every mode.
+#   keep     takes the recorded result, because running it again would tell nothing or do it twice.
+#   reread   reads the file again, unless the agent itself has changed that since.
+#   rewrite  makes the change again, if the file is as it was before.
+Replay = Literal["run", "ask", "keep", "reread", "rewrite"]
 
 
 class ToolError(Exception):
@@ -39,11 +44,12 @@ class Scope:
 
     host: Host
     directory: Path  # the working directory, resolved
-    free_area: Path  # the folder in which the kernel started, resolved
     outputs: Path  # this conversation's `tool-outputs`
+    tree: Tree  # its archive
     cancel: Cancel
     on_output: Callable[[str], None]
     share: Callable[[], int | None]  # the tokens that its result may take, as of now
+    delegate: Callable[[str, "Scope"], Outcome]  # gives a task to a subagent
     assigned: dict[str, object]  # the variables that this turn's code has assigned, off the main thread
 
 
@@ -60,8 +66,22 @@ class Action:
 
 @dataclass(frozen=True)
 class Tool:
+    """Something that the model can call. All that the rest of Dline knows of a tool is said here."""
+
     definition: Definition
     prepare: Callable[[str, Scope], Action]  # from JSON arguments; it and `Action.run` may raise ToolError
+    subject: str = ""  # the argument that labels a past call
+    language: str = ""  # that argument's, if it is code
+    replay: Replay | Callable[[Call], Replay] = "run"
     ordered: bool = False  # runs alone, in order, on the turn's own thread
     previewed: bool = True  # the model sees a preview of a long result
-    replay: Replay = "run"
+    terse: str = ""  # its description for a small window, which does without the tools that have none
+    for_subagents: bool = False
+    needs_page: bool = False  # works only through the Lab extension
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    def replay_of(self, call: Call) -> Replay:
+        return self.replay if isinstance(self.replay, str) else self.replay(call)

@@ -10,9 +10,9 @@ import msgspec
 from dline_jupyter.errors import SettingError
 from dline_jupyter.messages import Outcome
 from dline_jupyter.tools.arguments import typed_tool
-from dline_jupyter.tools.awaiting import wait
 from dline_jupyter.tools.base import NAME, Action, Scope, Tool
-from dline_jupyter.tools.recording import Recording, record
+from dline_jupyter.tools.running.awaiting import wait
+from dline_jupyter.tools.running.recording import Recording, record
 
 _RICH_FORMS = {"text/html": "_repr_html_", "image/png": "_repr_png_", "image/jpeg": "_repr_jpeg_"}
 

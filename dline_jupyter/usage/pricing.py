@@ -4,25 +4,14 @@ import functools
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from dline_jupyter.config import Prices
 from dline_jupyter.messages import Usage
+from dline_jupyter.settings.config import Prices
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
 EMBEDDED_VENDOR = "local"
 PRICED_TOKENS = 1_000
-
-# The catalogue charges DeepSeek's peak prices at weekends too, so this list is our own. These are the peak's.
-_DEEPSEEK_FLASH = Prices(input=0.0003, output=0.0012, cache_read=0.000006)
-DEEPSEEK_PRICES = {
-    "deepseek-flash": _DEEPSEEK_FLASH,
-    "deepseek-v4-flash": _DEEPSEEK_FLASH,
-    "deepseek-v4.1-flash": _DEEPSEEK_FLASH,
-    "deepseek-v4-pro": Prices(input=0.00132, output=0.00396, cache_read=0.000044),
-}
-DEEPSEEK_PEAK_HOURS_UTC = (*range(1, 4), *range(6, 10))
-SATURDAY = 5
 
 
 def price(
@@ -31,18 +20,19 @@ def price(
     model: str,
     vendor: str | None,
     prices: Prices | None,
+    listed: Prices | None,
     reported: float | None,
     at: datetime,
 ) -> float | None:
-    """By the first that applies: the provider's figure, the user's prices, DeepSeek's list, the catalogue."""
+    """By the first that applies: the reported cost, the user's prices, the vendor's list, the catalogue."""
     if reported is not None:
         return reported
     if prices and (prices.cache_read is not None or not usage.cache_read_tokens):
         return _charged(usage, prices)
     if vendor == EMBEDDED_VENDOR:
         return 0.0
-    if listed := DEEPSEEK_PRICES.get(model.lower()):
-        return _charged(usage, listed) / (1 if _is_deepseek_peak(at) else 2)
+    if listed:
+        return _charged(usage, listed)
     entry = _catalogued(model, vendor)
     return _catalogue_price(usage, entry, at) if entry else None
 
@@ -60,11 +50,6 @@ def _charged(usage: Usage, prices: Prices) -> float:
         + usage.cache_write_tokens * write
         + usage.output_tokens * prices.output
     ) / PRICED_TOKENS
-
-
-def _is_deepseek_peak(at: datetime) -> bool:
-    at = at.astimezone(UTC)
-    return at.weekday() < SATURDAY and at.hour in DEEPSEEK_PEAK_HOURS_UTC
 
 
 @functools.cache

@@ -1,8 +1,8 @@
 import pytest
 
-from dline_jupyter.agent.record import markdown
 from dline_jupyter.errors import SettingError
 from dline_jupyter.events import CompactionFinished
+from dline_jupyter.views.html.export import exported
 from tests.scripted import call
 from tests.sessions import offer, prose
 
@@ -21,28 +21,29 @@ def test_restore_returns_to_before_a_compaction_and_keeps_the_branch(provider, t
     three.session.restore(three.seen(CompactionFinished)[0].checkpoint)
     three.ask("Five")
     assert "<One>" in provider.turns[-1].text and three.prompts == ["One", "Two", "Three", "Five"]
-    (branch,) = (listing for listing in three.session.listings() if listing.branch)
+    (branch,) = (listing for listing in three.session.report.listings() if listing.branch)
     three.session.resume(branch.reference)
     assert three.prompts[-1] == branch.title == "Four"
 
 
 def test_timeline_shows_a_compaction_before_the_next_request(three):
     three.compact()
-    assert [sample.after for sample in three.session.samples()] == ["", "", "", "compaction"]
+    assert [sample.after for sample in three.session.report.samples()] == ["", "", "", "compaction"]
     three.ask("Four")
-    assert len(three.session.samples()) == 4
+    assert len(three.session.report.samples()) == 4
 
 
 def test_rewind_branches_and_says_how_to_undo_it(three):
-    said = three.session.rewind(2, summarize=False)
+    way_back = f"{three.conversation.id}@{three.conversation.head}"
+    three.session.rewind(2)
     assert three.prompts == ["One"]
-    three.session.resume(said.split("/resume ")[1].split()[0])
+    three.session.resume(way_back)
     assert three.prompts == ["One", "Two", "Three"]
 
 
 def test_rewind_with_summarize_replaces_only_the_later_turns(each_provider, three):
     each_provider.script_summaries("We tried two things.")
-    three.session.rewind(2, summarize=True)
+    three.do(three.session.recap(2))
     three.ask("Four")
     asked, sent = each_provider.summaries[0].text, each_provider.turns[-1].text
     assert "<Two>" in asked and "<Three>" in asked and "<One>" not in asked
@@ -56,7 +57,7 @@ def test_todo_list_goes_back_with_the_conversation(provider, desk):
     provider.call("todo", items=["Load"])
     desk.ask("Two")
     assert [task.text for task in desk.conversation.todo] == ["Load"]
-    desk.session.rewind(None, summarize=False)
+    desk.session.rewind(None)
     assert desk.conversation.todo == ()
 
 
@@ -65,7 +66,7 @@ def test_clear_starts_anew_and_resume_takes_a_prefix(provider, three):
     three.session.clear()
     three.ask("Fresh")
     assert "One" not in provider.turns[-1].text
-    assert [(it.title, it.turns, it.current) for it in three.session.listings()] == [
+    assert [(it.title, it.turns, it.current) for it in three.session.report.listings()] == [
         ("Fresh", 1, True),
         ("One", 3, False),
     ]
@@ -77,8 +78,8 @@ def test_clear_starts_anew_and_resume_takes_a_prefix(provider, three):
     ("go", "message"),
     [
         (lambda session: session.restore(1), "no checkpoint yet"),
-        (lambda session: session.rewind(4, False), "no turn 4"),
-        (lambda session: session.rewind(0, False), "no turn 0"),
+        (lambda session: session.rewind(4), "no turn 4"),
+        (lambda session: session.rewind(0), "no turn 0"),
         (lambda session: session.resume("zzz"), "no conversation zzz"),
         (lambda session: session.resume(f"{session.conversation.id}@999"), "no branch 999"),
     ],
@@ -96,14 +97,14 @@ def test_delete_leaves_no_text_and_no_saved_output(provider, desk, home):
     assert list((home / "tool-outputs" / id).iterdir())
     desk.session.delete(id)
     assert not any(b"confidential" in path.read_bytes() for path in home.rglob("*") if path.is_file())
-    assert desk.session.ledger.spend(id).requests == 4 and not desk.prompts
+    assert desk.report.ledger.spend(id).requests == 4 and not desk.prompts
 
 
 def test_export_holds_everything_as_text(provider, start):
     desk = start(permission_mode="auto")
     provider.script(call("python", code="print('```')"), "<script>alert(1)</script>")
     desk.ask("Hello")
-    text = markdown(desk.conversation)
+    text = exported(desk.conversation.id, desk.report.history())
     assert "````python\nprint('```')\n````" in text and "```markdown\n<script>alert(1)</script>\n```" in text
 
 
@@ -111,7 +112,7 @@ def test_grid_before_the_first_request_uses_what_another_conversation_measured(p
     provider.use(factor=1.5)
     first = start()
     first.ask("Hello")
-    measured, estimated = first.session.reading(), start().session.reading()
+    measured, estimated = first.session.report.reading(), start().session.report.reading()
     assert (measured.measured, estimated.measured) == (True, False)
     assert estimated.used == pytest.approx(measured.system + measured.tools, abs=2)
 
@@ -120,4 +121,4 @@ def test_many_conversations_from_a_loop_hide_neither_this_one_nor_a_notebooks(th
     start("a.ipynb").ask("In a notebook", "a")
     for _ in range(25):
         start().ask("A row")
-    assert {"One", "In a notebook"} <= {listing.title for listing in three.session.listings()}
+    assert {"One", "In a notebook"} <= {listing.title for listing in three.session.report.listings()}

@@ -68,11 +68,11 @@ def test_setting_the_mode_ends_standing_approvals(modes, provider, desk):
     desk.user.decision = Decision("allow-for-kernel")
     provider.script(*[call("python", code="1"), "Done."] * 3)
     desk.ask("One")
-    desk.session.configure({"effort": "high"})
+    desk.settings.change({"effort": "high"})
     desk.ask("Two")
     assert len(desk.user.questions) == 1
     for mode in modes:
-        desk.session.configure({"permission_mode": mode})
+        desk.settings.change({"permission_mode": mode})
     desk.ask("Three")
     assert len(desk.user.questions) == 2
 

@@ -1,11 +1,12 @@
 import _thread
 import re
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 import pytest
 
-from dline_jupyter.agent.job import setup_for
+from dline_jupyter.agent.setup import setup_for
 from dline_jupyter.context import tokens
 from dline_jupyter.errors import ApprovalUnavailable, LimitReached, ProviderError, SettingError, Stopped
 from dline_jupyter.events import CallFinished, Metered, Notice, Retrying, TextDelta, TurnFinished
@@ -88,7 +89,7 @@ def test_system_prompt_and_tools_are_small(window, limit, tools, desk):
 
 def test_reply_cut_by_the_output_limit_is_continued_three_times_at_most(provider, desk):
     provider.script(say("One ", stop="length"), say("two ", stop="length"), "three.")
-    assert desk.ask("Count").text == desk.conversation.turns()[0].answer == "One two three."
+    assert desk.ask("Count").text == desk.report.exchanges()[0].answer == "One two three."
     provider.respond = lambda request: say("More ", stop="length")
     with pytest.raises(LimitReached, match="output limit"):
         desk.ask("Again")
@@ -181,7 +182,7 @@ def test_refused_key_is_asked_for_again(provider, start, monkeypatch):
     provider.key = "right-key-0123"
     desk, typed = start(), iter(["wrong-key-0123", provider.key])
     desk.user.secret = lambda prompt: next(typed)
-    monkeypatch.setattr("dline_jupyter.providers.presets.typed_keys", {})
+    monkeypatch.setattr("dline_jupyter.providers.choice.typed_keys", {})
     for _ in range(2):
         with pytest.raises(ProviderError, match="again to type a key"):
             desk.ask("Hello")
@@ -197,8 +198,8 @@ def test_very_long_retry_after_is_reported_instead_of_waited_for(provider, desk)
 def test_reply_without_usage_is_unpriced_and_still_metered(provider, desk):
     provider.say(prose(1_000), usage=False)
     desk.ask("Hello")
-    assert desk.session.ledger.spend(desk.conversation.id).unpriced_requests == 1
-    assert desk.session.reading().messages >= 1_000
+    assert desk.report.ledger.spend(desk.conversation.id).unpriced_requests == 1
+    assert desk.report.reading().messages >= 1_000
 
 
 def test_billed_request_that_failed_is_recorded(provider, start):
@@ -215,8 +216,10 @@ def test_interrupt_while_streaming_keeps_the_text_so_far(provider, desk):
         if isinstance(event, TextDelta) and "First" in event.text:
             raise KeyboardInterrupt
 
-    with desk.session.events.listening(interrupt), pytest.raises(Stopped):
+    desk.listeners.append(interrupt)
+    with pytest.raises(Stopped):
         desk.ask("Talk")
+    desk.listeners.pop()
     desk.ask("Go on")
     assert "First half" in provider.turns[-1].text and not provider.refusals
 
@@ -229,8 +232,10 @@ def test_interrupt_that_a_library_turns_into_another_error_is_still_a_stop(desk)
             finally:
                 threading.Lock().release()
 
-    with desk.session.events.listening(fumble), pytest.raises(Stopped):
+    desk.listeners.append(fumble)
+    with pytest.raises(Stopped):
         desk.ask("Talk")
+    desk.listeners.pop()
     assert desk.ask("Again").text == "Done."
 
 
@@ -244,7 +249,7 @@ def test_interrupt_among_parallel_calls_keeps_finished_results(each_provider, st
 
     offer("quick", lambda *_: "Quick result.")
     offer("slow", slow)
-    desk.session.events.add(lambda event: isinstance(event, CallFinished) and quick_done.set())
+    desk.listeners.append(lambda event: isinstance(event, CallFinished) and quick_done.set())
     each_provider.script(call("slow") + call("quick") + call("python", code="ran = True"))
     with pytest.raises(Stopped):
         desk.ask("Go")
@@ -267,7 +272,7 @@ def test_independent_calls_overlap_and_ordered_ones_wait(provider, start):
     )  # fmt: skip
     desk.ask("Go")
     assert not any(event.outcome.is_error for event in desk.seen(CallFinished))
-    assert "two" in provider.turns[1].last.text and desk.conversation.lines() == (2, 1)
+    assert "two" in provider.turns[1].last.text and desk.report.lines_changed() == (2, 1)
 
 
 @pytest.mark.parametrize(
@@ -330,3 +335,15 @@ def test_empty_reply_is_pointed_out(provider, desk):
     provider.say("")
     assert desk.ask("Hello").text == ""
     assert "empty" in desk.seen(Notice)[0].text
+
+
+@pytest.mark.parametrize("on_main", [True, False])
+def test_run_can_be_cancelled_from_another_thread(on_main, provider, desk):
+    provider.say("Never ends. " * 9, gate=(gate := Gate()))
+    run = desk.session.start("Go")
+    canceller = threading.Thread(target=lambda: (gate.wait(), run.cancel()))
+    canceller.start()
+    with pytest.raises(Stopped), ThreadPoolExecutor() as pool:
+        run.result() if on_main else pool.submit(run.result).result()
+    canceller.join()
+    assert desk.ask("Again").text == "Done."

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from dline_jupyter.agent import awareness
+from dline_jupyter.agent import kernel_news
 from dline_jupyter.errors import ProviderError
 from dline_jupyter.events import CompactionFinished, Notice, TurnFinished
 from dline_jupyter.host import Decision
@@ -23,7 +23,7 @@ def restart(provider, start, tmp_path, monkeypatch):
     kernels = itertools.count()
 
     def restart(notebook=tmp_path / "a.ipynb", **variables):
-        monkeypatch.setattr(awareness, "KERNEL", f"kernel {next(kernels)}")
+        monkeypatch.setattr(kernel_news, "KERNEL", f"kernel {next(kernels)}")
         provider.requests.clear()
         desk = start(notebook, permission_mode="auto")
         desk.user.namespace.update(variables)
@@ -90,7 +90,7 @@ def test_run_all_after_a_restart_is_free_however_the_cells_were_run(provider, re
     desk.compact(cell="compact")
     work(desk, provider, "e", "print(half)")
     answers, head = (
-        {turn.prompt[7:]: turn.answer for turn in desk.conversation.turns()},
+        {turn.prompt[7:]: turn.answer for turn in desk.report.exchanges()},
         desk.conversation.head,
     )
 
@@ -311,7 +311,7 @@ def test_rewind_with_a_summary_replays_and_its_prompts_stay_in_later_briefs(prov
     for _ in range(2):
         desk = restart()
         run_all(desk, "abc")
-        desk.session.rewind(2, True, desk.run("rewind"))
+        desk.do(desk.session.recap(2, desk.run("rewind")))
         run_all(desk, "d")
     assert not provider.requests and desk.prompts == ["Prompt a", "Prompt d"]
     desk.compact()

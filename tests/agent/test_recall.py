@@ -1,6 +1,6 @@
 import re
 
-from dline_jupyter.agent import recall
+from dline_jupyter.tools.builtin import recall
 from tests.scripted import call
 from tests.sessions import offer, prose
 
@@ -18,7 +18,7 @@ def test_search_finds_two_chinese_characters_after_a_compaction(provider, desk):
     desk.compact()
     found = recalled(desk, provider, query="销售")
     assert found.startswith("1 of 1 matches") and "华东地区" in found
-    assert recalled(desk, provider, id=re.search(r"m\d+", found)[0]) == desk.conversation.turns()[0].answer
+    assert recalled(desk, provider, id=re.search(r"m\d+", found)[0]) == desk.report.exchanges()[0].answer
 
 
 def test_search_reaches_the_part_of_a_result_that_the_model_never_saw(provider, desk):
@@ -35,7 +35,7 @@ def test_long_message_comes_back_exactly_in_pages(desk):
     pages = []
     while sum(map(len, pages)) < len(text):
         id = f"m{next(iter(desk.conversation.prompts))}"
-        pages.append(recall.fetch(desk.conversation, id, sum(map(len, pages)), 9_000).text)
+        pages.append(recall.fetch(desk.conversation.tree, id, sum(map(len, pages)), 9_000).text)
     assert "".join(pages) == text and len(pages) > 2
 
 

@@ -38,8 +38,8 @@ def test_subagents_run_side_by_side_and_only_their_answers_return(provider, desk
     assert "drawer" not in last.text and not desk.user.questions
     assert set(next(filter(is_sub, provider.turns)).tools) == {"read", "search", "recall"}
     assert answer.usage.prompt_tokens == sum(request.tokens for request in provider.requests)
-    assert desk.session.ledger.spend(answer.conversation).requests == 10
-    assert len(desk.session.listings()) == 1
+    assert desk.report.ledger.spend(answer.conversation).requests == 10
+    assert len(desk.report.listings()) == 1
 
 
 def test_subagent_is_told_its_share(provider, start):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import httpx
 
-from dline_jupyter import keys
+from dline_jupyter.providers.catalogue import KEY_VARIABLES
 
 PATIENCE_SECONDS = 90
 BUNDLE = Path(__file__).parents[2] / "labextension/bundle"
@@ -34,7 +34,7 @@ def write_json(path, value):
 
 def ours(name):
     """Whether an environment variable is one that Dline reads."""
-    return name.startswith("DLINE_") or any(name in names for names in keys.VENDOR_VARIABLES.values())
+    return name.startswith("DLINE_") or name in KEY_VARIABLES
 
 
 class Server:

@@ -56,6 +56,7 @@ def test_chat_box_runs_prompts_commands_approvals_and_stop(lab, provider):
     send("fill it")
     expect(box.locator(".dline-warning")).to_contain_text("% until auto-compact")
     notebook.width(700)
+    notebook.cell(2).evaluate("cell => cell.scrollIntoView()")  # the page, and not the transcript in it
     expect(transcript.locator(".dline-footer").last).to_be_in_viewport()
 
     assert notebook.run(3).endswith("'in the chat'")

@@ -3,17 +3,16 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from dline_jupyter import config
 from dline_jupyter.archive.database import Database
 from dline_jupyter.archive.ledger import Charge, Ledger
 from dline_jupyter.messages import Usage
+from dline_jupyter.settings import config
 from tests.sessions import prose
 
 LOAD = "%load_ext dline_jupyter"
 DAY_SECONDS = 86_400
-TRIGGER = (
-    "from dline_jupyter.commands.extension import current\nprint(f'{current().session.reading().trigger:,}')"
-)
+TRIGGER = """from dline_jupyter.commands.extension import current
+print(f'{current().session.report.reading().trigger:,}')"""
 
 
 def drag(panel, name, share, meanwhile=lambda: None):
@@ -126,7 +125,7 @@ def test_dialog_is_worked_by_keys_that_never_reach_the_notebook(lab, provider, h
     expect(rows).to_have_count(1)
     keys.press("Enter")
     expect(rows).to_contain_text("high")
-    keys.press("Space")
+    keys.press("Enter")
     expect(rows).to_contain_text("xhigh")
 
     keys.press("Escape")

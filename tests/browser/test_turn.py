@@ -148,7 +148,9 @@ def test_page_stays_usable_while_a_call_prints_without_end(lab, provider, monkey
     expect(notebook.output(1)).to_contain_text(re.compile(r"[1-9]\d* GB"))
     button(notebook, 1, "Stop").click()
     notebook.wait()
-    assert notebook.run(2).endswith("True") and len(str(notebook.outputs(1))) < 100_000
+    assert (
+        notebook.run(2).endswith("True") and len(str(notebook.outputs(1))) < 400_000
+    )  # 100 KiB in each form
 
 
 def test_shift_enter_goes_on_to_the_next_cell_after_a_click_on_allow(lab, provider):

@@ -1,5 +1,5 @@
 import dline_jupyter
-from dline_jupyter.views.view import WIDGET_TYPE
+from dline_jupyter.views.html.static import WIDGET_TYPE
 from tests.kernels import Kernel
 
 HEAVY = {"anywidget", "httpx", "ipywidgets", "matplotlib", "msgspec", "tiktoken", "tomlkit"}
@@ -34,7 +34,7 @@ def test_loading_is_silent_and_light(tmp_path, provider, home):
         run = kernel.ok("import sys; before = set(sys.modules)\n%load_ext dline_jupyter")
         loaded = set(kernel.value("list(sys.modules.keys() - before)"))
     assert run.outputs == []
-    assert not loaded & {*HEAVY, "dline_jupyter.agent.session"}
+    assert not loaded & {*HEAVY, "dline_jupyter.session.session"}
     assert not list(home.iterdir())
     assert not provider.requests
 

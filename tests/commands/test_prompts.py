@@ -24,7 +24,8 @@ def prompts(kernel):
     kernel.ok(
         "from dline_jupyter.commands.extension import current as _current\n"
         "x, L, _prompts = 42, [], []\n"
-        "_current().session.ask = lambda text, cell: _prompts.append(text)"
+        "from dline_jupyter.session.run import Run as _Run\n"
+        "_current().session.start = lambda text, cell: _Run(lambda *_: _prompts.append(text))"
     )
 
     def prompts(code):

@@ -6,10 +6,10 @@ import random
 
 import pytest
 
-from dline_jupyter.agent import recall
 from dline_jupyter.archive.entries import Prompt, Reply, Result, Summary
 from dline_jupyter.events import CallFinished, CompactionFinished
-from dline_jupyter.tools.shaping import whole
+from dline_jupyter.tools.builtin import recall
+from dline_jupyter.tools.results.shaping import whole
 from tests import transcript
 from tests.scripted import PROTOCOLS, call, say
 from tests.sessions import offer, prose
@@ -23,7 +23,7 @@ class Coverage:
     def __init__(self, desk, provider):
         self.desk, self.provider = desk, provider
         self.checked, self.compactions = set(), 0
-        desk.session.events.add(self.check)
+        desk.listeners.append(self.check)
 
     def check(self, event):
         if not isinstance(event, CompactionFinished):
@@ -66,7 +66,7 @@ def test_real_transcript_replays(protocol, window, provider, start):
             sent = "\n".join(message.text for message in desk.conversation.context.messages)
             assert FIRST_RULE in sent and f"Rule {max(0, len(prompts) - 10)}: keep it tidy." in sent
 
-    desk.session.events.add(check_rules)
+    desk.listeners.append(check_rules)
     for prompt in transcript.turns(provider):
         prompts.append(f"{prompt}\nRule {len(prompts)}: keep it tidy. {FIRST_RULE * (not prompts)}")
         desk.ask(prompts[-1])

@@ -8,7 +8,7 @@ from dline_jupyter.messages import Call, Image, Message
 from tests.context.histories import History
 
 # The trigger is 167,000 and the reserve 27,500.
-ROOM = plan.Room(divide(200_000, Policy()), fixed=0, instruction=0, max_output=64_000)
+ROOM = plan.SummarySizes(divide(200_000, Policy()), fixed=0, instruction=0, max_output=64_000)
 
 
 def turns(*sizes):
@@ -57,7 +57,7 @@ def test_message_past_the_trigger_gets_its_own_pass_up_to_the_window_less_3000(s
 
 
 def test_own_pass_may_use_the_models_window_beyond_max_context():
-    room = plan.Room(divide(200_000, Policy(max_context=50)), 0, 0, 64_000)
+    room = plan.SummarySizes(divide(200_000, Policy(max_context=50)), 0, 0, 64_000)
     assert plan.next_pass(turns(150_000)[1:], 0, room) == 1
 
 
@@ -66,7 +66,7 @@ def test_own_pass_may_use_the_models_window_beyond_max_context():
     [(Policy(), 159_999, True), (Policy(), 160_000, False), (Policy("50%"), 100_000, False)],
 )
 def test_compaction_stops_below_both_four_fifths_and_the_trigger(policy, size, enough):
-    assert plan.Room(divide(200_000, policy), 0, 0, 64_000).enough(size) == enough
+    assert plan.SummarySizes(divide(200_000, policy), 0, 0, 64_000).enough(size) == enough
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_auto_rolls_unless_that_needs_a_third_pass_or_meets_too_large_a_message(
     [(200_000, 64_000, (8_192, 4_096)), (8_000, 64_000, (1_000, 1_000)), (200_000, 2_000, (2_000, 2_000))],
 )
 def test_summaries_have_output_limits(window, max_output, limits):
-    room = plan.Room(divide(window, Policy()), 0, 0, max_output)
+    room = plan.SummarySizes(divide(window, Policy()), 0, 0, max_output)
     assert (room.summary, room.chunk_summary) == limits
 
 
@@ -130,7 +130,7 @@ def test_round_larger_than_a_chunk_is_cut_into_text_that_holds_all_of_it():
         Item(1, "answer", messages[0], 50),
         Item(2, "result", messages[1], tokens.of_message(messages[1])),
     ]
-    chunks = plan.chunks(items, plan.Room(divide(8_000, Policy()), 500, 200, 8_000))
+    chunks = plan.chunks(items, plan.SummarySizes(divide(8_000, Policy()), 500, 200, 8_000))
     pieces = [item.message for chunk in chunks for item in chunk]
     joined = "".join(piece.text.split("\n", 1)[1] for piece in pieces)
     assert text in joined and "cat log" in joined and "640×480" in joined and "BASE64" not in joined

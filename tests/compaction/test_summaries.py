@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from dline_jupyter.agent.headroom import make_room
+from dline_jupyter.concurrency import Cancel
 from dline_jupyter.errors import CompactionError, ContextOverflow, ProviderError, Stopped
 from dline_jupyter.events import CompactionFailed, CompactionFinished, CompactionProgress, Notice
 from tests.scripted import call, fail, overflow, say
@@ -45,7 +45,7 @@ def test_manual_compaction_sends_summary_brief_and_last_answer(each_provider, st
     assert (after.system, after.tools) == (before.system, before.tools)
     assert "We counted foxes." in after.text and "Question 0" in after.text and "<answer 3>" in after.text
     assert "<answer 2>" not in after.text and not each_provider.refusals
-    assert sum(item.kind == "answer" for item in desk.conversation.record()) == 5
+    assert sum(item.kind == "answer" for item in desk.report.history()) == 5
 
 
 def test_one_pass_reads_nine_tenths_of_its_input_from_the_cache(each_provider, start):
@@ -64,7 +64,7 @@ def test_compaction_starts_exactly_at_the_trigger(provider, start):
         desk = start(context_window=200_000, max_output_tokens=30_000)
         fill(desk, provider, 3, 20_000)
         desk.settings.context_window = desk.conversation.context.used + 33_000 + spare
-        make_room(desk.session.runtime.job(desk.conversation, desk.events.append))
+        desk.session.runtime.agent(desk.conversation, desk.events.append, Cancel())[0].fitter.make_room()
         assert len(desk.seen(CompactionFinished)) == compactions
 
 
@@ -138,7 +138,7 @@ def test_broken_summary_is_refused_and_history_stays(flaw, provider, desk):
         desk.compact()
     assert (len(provider.summaries), desk.conversation.head) == (3, head)
     assert desk.seen(CompactionFailed) and not desk.conversation.checkpoints()
-    assert desk.session.ledger.spend(desk.conversation.id).requests == 5
+    assert desk.report.ledger.spend(desk.conversation.id).requests == 5
 
 
 def test_retry_addresses_the_cause(provider, start):
@@ -238,7 +238,7 @@ def test_summary_request_that_overflows_is_split_and_covers_everything(provider,
             given_to_summaries(provider, f"<answer {number}>")
             or f"<answer {number}>" in provider.turns[-1].text
         )
-    assert desk.session.reading().window == 16_000
+    assert desk.report.reading().window == 16_000
 
 
 def test_finished_requests_are_reused_after_a_failure_and_removed_after_success(provider, start):
@@ -250,7 +250,7 @@ def test_finished_requests_are_reused_after_a_failure_and_removed_after_success(
     again.session.resume(desk.conversation.id)
     again.compact()
     assert stages(again)[:3] == [("pass", 1, True), ("pass", 2, True), ("pass", 3, False)]
-    assert again.session.database.query("SELECT count(*) FROM intermediates") == [(0,)]
+    assert again.session.runtime.database.query("SELECT count(*) FROM intermediates") == [(0,)]
 
 
 @pytest.mark.parametrize("change", ["focus", "model"])
@@ -272,7 +272,7 @@ def test_cancel_applies_nothing(provider, start):
         if isinstance(event, CompactionProgress) and event.number == 2:
             raise KeyboardInterrupt
 
-    desk.session.events.add(cancel)
+    desk.listeners.append(cancel)
     with pytest.raises(Stopped):
         desk.compact()
     assert (
@@ -282,8 +282,8 @@ def test_cancel_applies_nothing(provider, start):
 
 def test_summary_is_not_applied_to_a_conversation_that_changed_meanwhile(provider, desk):
     fill(desk, provider, 3, 500)
-    desk.session.events.add(
-        lambda event: isinstance(event, CompactionProgress) and desk.conversation.note("New.")
+    desk.listeners.append(
+        lambda event: isinstance(event, CompactionProgress) and desk.conversation.remark("New.")
     )
     with pytest.raises(CompactionError, match="changed meanwhile"):
         desk.compact()
@@ -298,7 +298,7 @@ def test_economy_compacts_early_only_if_the_model_has_a_price(priced, provider, 
         (home / "config.toml").write_text(f'[providers.own]\nbase_url = "{provider.base_url}"\n{prices}')
     desk = start(autocompact="economy")
     fill(desk, provider, 25, 3_000)
-    assert bool(provider.summaries) == priced == (desk.session.reading().trigger < 167_000)
+    assert bool(provider.summaries) == priced == (desk.report.reading().trigger < 167_000)
 
 
 def test_lowest_trigger_does_not_compact_at_every_step(provider, start):
@@ -342,10 +342,10 @@ def test_unknown_window_is_revealed_by_an_overflow(provider, start, monkeypatch)
     monkeypatch.delenv("DLINE_CONTEXT_WINDOW")
     desk = start()
     fill(desk, provider, 5, 3_000)
-    assert desk.session.reading().window is None
+    assert desk.report.reading().window is None
     for _ in range(8):
         desk.ask(prose(3_000))
-    assert desk.session.reading().window == 30_000 and len(provider.refusals) == 1
+    assert desk.report.reading().window == 30_000 and len(provider.refusals) == 1
 
 
 def test_resumed_conversation_is_checked_before_its_first_request(provider, start):
@@ -362,7 +362,7 @@ def test_clearing_shares_a_prefix_and_comes_before_compaction(each_provider, sta
     offer("dump", lambda *_: prose(2_500))
     each_provider.script(*(say("More.", thinking="Hmm.") + call("dump", n=n) for n in range(50)))
     desk.ask("Dump everything.")
-    marks = [sample.after for sample in desk.session.samples()]
+    marks = [sample.after for sample in desk.report.samples()]
     assert 1 <= marks.count("clearing") <= 4 and not each_provider.summaries and not each_provider.refusals
     for request, mark in list(zip(each_provider.turns, marks, strict=True))[10:]:
         assert mark or request.usage[1] > 0.8 * request.tokens

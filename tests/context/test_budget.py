@@ -74,8 +74,8 @@ def test_parts_always_add_up_to_the_window(window, rule, point, reserves, automa
 
 
 def test_each_return_divides_the_rest_of_the_allowance_again():
-    allowance = Allowance(20_000, 4)
+    allowance = Allowance(20_000, 4, floor=3_000)
     assert allowance.share() == 4_000
     allowance.take(1_000)
     assert allowance.share() == 5_000
-    assert allowance.leaves(3_000, taking=16_000) and not allowance.leaves(3_000, taking=16_001)
+    assert allowance.leaves_floor(taking=16_000) and not allowance.leaves_floor(taking=16_001)

@@ -77,14 +77,14 @@ def test_trimming_first_drops_earlier_copies_of_files():
     history.round(500, name="read", arguments='{"path": "b"}')
     history.prompt()
     history.round(5_000, name="read", arguments='{"path": "a"}')
-    trim = plan_trim(history.context, 10_000)
+    trim = plan_trim(history.context, 10_000, {"read"})
     assert (trim.superseded, trim.dropped) == ((early,), ())
 
 
 def test_trimming_then_drops_the_oldest_turns_but_never_the_first():
     history = History()
     answers = [history.turn(1_000) for _ in range(10)]
-    history.add(plan_trim(history.context, 10_000))
+    history.add(plan_trim(history.context, 10_000, {"read"}))
     assert [item.id for item in history.context.items if item.kind == "answer"] == answers[:1] + answers[4:]
 
 
@@ -92,5 +92,5 @@ def test_trimming_one_long_turn_keeps_its_prompt_and_latest_round():
     history = History()
     prompt = history.prompt()
     results = [history.round(3_000, 3_000) for _ in range(3)]
-    history.add(plan_trim(history.context, 10_000))
+    history.add(plan_trim(history.context, 10_000, {"read"}))
     assert [item.id for item in history.context.items if item.kind != "answer"] == [prompt, *results[-1]]

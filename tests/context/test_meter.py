@@ -4,7 +4,7 @@ import statistics
 
 import pytest
 
-from dline_jupyter.archive.entries import Clearing, Note, Reply, Result, Summary
+from dline_jupyter.archive.entries import Clearing, Remark, Reply, Result, Summary
 from dline_jupyter.context import tokens
 from dline_jupyter.context.economy import Rates, break_even
 from dline_jupyter.messages import Call, Message, Opaque, Usage
@@ -18,7 +18,7 @@ def errors(rows, least):
     for row in rows:
         if row["role"] != "assistant":
             message = Message(row["role"], row["text"], call_id=row.get("call_id", ""))
-            history.add((Note if row["role"] == "user" else Result)(message, tokens.of_message(message)))
+            history.add((Remark if row["role"] == "user" else Result)(message, tokens.of_message(message)))
             continue
         usage = Usage(*(row["usage"][kind] for kind in ("input", "cache_read", "cache_write", "output")))
         if last and (added := usage.prompt_tokens - last) >= least:

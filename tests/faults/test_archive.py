@@ -52,7 +52,7 @@ DAMAGE = {
 @pytest.mark.parametrize("kind", DAMAGE)
 def test_unreadable_archive_is_named_and_left_alone(kind, desk, start, home):
     id = desk.ask("Hello").conversation
-    desk.session.close()
+    desk.session.runtime.close()
     damage, message = DAMAGE[kind]
     damage(home)
     before = (home / "archive.db").read_bytes()
@@ -64,7 +64,7 @@ def test_unreadable_archive_is_named_and_left_alone(kind, desk, start, home):
 @pytest.mark.parametrize("pragma", ["max_page_count = 1", "query_only = ON"], ids=["full", "read-only"])
 @pytest.mark.parametrize("moment", ["prompt", "result"])
 def test_failed_write_loses_nothing_and_work_goes_on_once_it_is_mended(pragma, moment, provider, desk, start):
-    database = desk.session.database
+    database = desk.session.runtime.database
     desk.ask("One")
 
     def break_disk(*_):
@@ -104,7 +104,7 @@ def test_conversation_deleted_by_another_kernel_is_not_half_written(provider, st
 def test_archive_is_private_and_versioned(desk, home):
     desk.ask("Hello")
     assert stat.S_IMODE((home / "archive.db").stat().st_mode) == 0o600
-    assert desk.session.database.query("PRAGMA user_version") == [(1,)]
+    assert desk.session.runtime.database.query("PRAGMA user_version") == [(1,)]
 
 
 @pytest.mark.parametrize("kind", ["entry garbled", "entry missing"])

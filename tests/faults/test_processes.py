@@ -73,7 +73,7 @@ def test_kernel_killed_at_200_random_moments_keeps_every_finished_step(provider,
     assert kinds["reply"] > 200 and kinds["progress"] > kinds["checkpoint"] > 20
     assert {line[1] for line in told if line[0] == "reply"} <= saved
     assert len(desk.conversation.checkpoints()) >= kinds["checkpoint"]
-    assert desk.session.database.query("PRAGMA integrity_check") == [("ok",)]
+    assert desk.session.runtime.database.query("PRAGMA integrity_check") == [("ok",)]
     assert not provider.refusals
 
 
@@ -123,6 +123,6 @@ def test_eight_kernels_share_a_folder_and_two_share_a_notebook(provider, start):
         told = list(pool.map(lambda run, n, p: run(notebook=n, prompts=p), runs, notebooks, prompts))
     assert [lines[-1][1][-12:] for lines in told] == prompts
     assert [lines[-1][1][0] == "Shared" for lines in told] == [True] * 2 + [False] * 6
-    database = start().session.database
-    assert len(start().session.ledger.rows()) == provider.count and not provider.refusals
+    database = start().session.runtime.database
+    assert len(start().session.report.ledger.rows()) == provider.count and not provider.refusals
     assert database.query("PRAGMA integrity_check") == [("ok",)]

@@ -9,7 +9,7 @@ import os
 import sys
 import warnings
 
-from dline_jupyter.agent import awareness
+from dline_jupyter.agent import kernel_news
 from dline_jupyter.context import tokens
 from dline_jupyter.events import CompactionFinished, CompactionProgress, Replied, TurnFinished
 from tests.sessions import Desk, offer, prose
@@ -32,10 +32,10 @@ def listen(event):
 
 
 def work(order):
-    awareness.KERNEL = str(os.getpid())
+    kernel_news.KERNEL = str(os.getpid())
     offer("dump", lambda arguments, _: prose(json.loads(arguments)["tokens"]))
     desk = Desk(order["notebook"], **order.get("settings", {}))
-    desk.session.events.add(listen)
+    desk.listeners.append(listen)
     tell("pid", os.getpid())
     for prompt in order["prompts"]:
         desk.ask(prompt, prompt)

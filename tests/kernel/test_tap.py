@@ -4,7 +4,8 @@ SETUP = """
 import socket, threading, time
 from comm import create_comm
 from dline_jupyter.kernel.output import publisher
-from dline_jupyter.kernel.tap import interrupt, on_main, tap
+from dline_jupyter.interrupts import interrupt
+from dline_jupyter.kernel.tap import on_main, tap
 heard, ordinary, clicked = [], [], threading.Event()
 for name in "ab":
     create_comm(target_name="test", comm_id=name).on_msg(lambda m: ordinary.append(m["content"]["data"]))

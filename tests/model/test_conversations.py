@@ -4,11 +4,11 @@ from contextlib import suppress
 
 import pytest
 
-from dline_jupyter.archive.entries import Said
+from dline_jupyter.archive.entries import MessageEntry
 from dline_jupyter.errors import LimitReached
 from dline_jupyter.events import CompactionFailed, CompactionFinished, Notice, Replied, Retrying
 from dline_jupyter.providers import embedded
-from dline_jupyter.tools.evaluation import execute
+from dline_jupyter.tools.running.evaluation import execute
 from tests.kernels import Kernel
 from tests.model.conftest import TINY, started
 from tests.scripted import PROTOCOLS
@@ -30,7 +30,7 @@ def diary(day):
 
 
 def said(desk):
-    return sum(node.entry.tokens for node in desk.conversation.path if isinstance(node.entry, Said))
+    return sum(node.entry.tokens for node in desk.conversation.path if isinstance(node.entry, MessageEntry))
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -43,9 +43,9 @@ def test_a_conversation_runs_and_is_cached_over_each_protocol(start, monkeypatch
             desk.ask(prompt)
 
     assert desk.prompts == ["Say hello.", "What is the capital of France?", "Thank you."]
-    assert desk.session.reading().budget.window == 4_096
+    assert desk.report.reading().budget.window == 4_096
     assert all(event.message.text or event.message.calls for event in desk.seen(Replied))
-    *_, before, last = desk.session.ledger.rows()
+    *_, before, last = desk.report.ledger.rows()
     assert last["cache_read_tokens"] >= 0.9 * (before["input_tokens"] + before["cache_read_tokens"])
     assert last["output_tokens"] > 0
 
@@ -76,7 +76,7 @@ def test_a_conversation_of_three_windows_compacts_from_the_cache_and_is_never_re
     assert not desk.seen(Retrying | CompactionFailed)
     assert not [event for event in desk.seen(Notice) if "Context limit reached" in event.text]
 
-    summaries = [row for row in desk.session.ledger.rows() if row["purpose"] == "summary"]
+    summaries = [row for row in desk.report.ledger.rows() if row["purpose"] == "summary"]
     shares = [
         row["cache_read_tokens"] / (row["cache_read_tokens"] + row["input_tokens"]) for row in summaries
     ]

@@ -8,9 +8,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from dline_jupyter import folders
 from dline_jupyter.errors import SettingError
 from dline_jupyter.providers import embedded
+from dline_jupyter.settings import folders
 from tests.model.test_process import props, serving, tiny_file
 
 pytestmark = pytest.mark.model

@@ -10,10 +10,10 @@ import httpx
 import psutil
 import pytest
 
-from dline_jupyter import folders, keys
 from dline_jupyter.errors import ProviderError, SettingError
 from dline_jupyter.events import Preparing
 from dline_jupyter.providers import embedded
+from dline_jupyter.settings import folders, keys
 from tests.model.conftest import TINY, started
 
 pytestmark = pytest.mark.model

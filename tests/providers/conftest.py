@@ -1,12 +1,12 @@
 import pytest
 
-from dline_jupyter.providers import presets
+from dline_jupyter.providers import choice
 from tests.providers.rig import connected
 
 
 @pytest.fixture(autouse=True)
 def no_typed_keys(monkeypatch):
-    monkeypatch.setattr(presets, "typed_keys", {})
+    monkeypatch.setattr(choice, "typed_keys", {})
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from dline_jupyter.cancel import Cancel
+from dline_jupyter.concurrency import Cancel
 from dline_jupyter.messages import Definition, Message, Request
 from dline_jupyter.providers.base import Draft
 from dline_jupyter.providers.connection import connect

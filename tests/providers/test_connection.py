@@ -7,12 +7,13 @@ import sys
 import httpx
 import pytest
 
-from dline_jupyter import keys
-from dline_jupyter.config import Prices
 from dline_jupyter.errors import AuthenticationError, ProviderError, SettingError
 from dline_jupyter.events import Notice
 from dline_jupyter.providers import embedded
+from dline_jupyter.providers.catalogue import PROFILES
 from dline_jupyter.providers.connection import choose, connect, known_window, suggestions
+from dline_jupyter.settings import keys
+from dline_jupyter.settings.config import Prices
 from tests.providers.rig import Network, User, agreeable, connected, ignore, send, settings_with
 
 ELSEWHERE = "https://gateway.test/v1"
@@ -27,8 +28,9 @@ prices.big = {{ input = 0.001, output = 0.002 }}
 
 @pytest.fixture
 def vendor_keys(monkeypatch):
-    for name, variables in keys.VENDOR_VARIABLES.items():
-        monkeypatch.setenv(variables[0], f"key-of-{name}")
+    for profile in PROFILES:
+        for variable in profile.key_variables[:1]:
+            monkeypatch.setenv(variable, f"key-of-{profile.name}")
 
 
 def sent_key(request):

@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from dline_jupyter.agent.round import PARALLEL_CALLS
-from dline_jupyter.cancel import Cancel
+from dline_jupyter.concurrency import Cancel
 from dline_jupyter.errors import ContextOverflow, ProviderError
 from dline_jupyter.messages import Call, Image, Message, Usage
 from dline_jupyter.providers.base import Draft

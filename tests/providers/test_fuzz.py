@@ -8,7 +8,7 @@ import httpx
 import msgspec
 import pytest
 
-from dline_jupyter.cancel import Cancel
+from dline_jupyter.concurrency import Cancel
 from dline_jupyter.errors import ProviderError, TransientError
 from dline_jupyter.messages import Completion
 from tests.providers.rig import SSE, request, results, send, speaking, sse

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import httpx
 import pytest
 
-from dline_jupyter.cancel import Cancel
+from dline_jupyter.concurrency import Cancel
 from dline_jupyter.errors import AuthenticationError, ContextOverflow, ProviderError, TransientError
 from dline_jupyter.messages import Usage
 from dline_jupyter.providers.base import Draft

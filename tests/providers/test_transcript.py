@@ -2,8 +2,8 @@ import json
 import random
 
 from dline_jupyter.messages import Call, Message
-from dline_jupyter.providers.transcript import PORTABLE_ID, Transcript
-from dline_jupyter.providers.wire import MAX_TRANSCRIPTS
+from dline_jupyter.providers.protocols.transcript import PORTABLE_ID, Transcript
+from dline_jupyter.providers.protocols.wire import MAX_TRANSCRIPTS
 from tests.providers.rig import agreeable, results, send, speaking
 
 

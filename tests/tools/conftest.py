@@ -1,11 +1,12 @@
 import dataclasses
 import json
+from types import SimpleNamespace
 
 import pytest
 
-from dline_jupyter import folders, keys
-from dline_jupyter.cancel import Cancel
-from dline_jupyter.tools import kit
+from dline_jupyter.concurrency import Cancel
+from dline_jupyter.settings import folders, keys
+from dline_jupyter.tools import builtin
 from dline_jupyter.tools.base import Scope
 from tests.kernels import kernel, shared_kernel
 
@@ -18,10 +19,11 @@ class Bench:
     def __init__(self, directory):
         self.directory = directory
         self.output = []
-        self.tools = {tool.definition.name: tool for tool in kit.builtin(small=False, notebook=False)}
+        self.tools = dict(builtin.BY_NAME)
         outputs = folders.outputs_folder("this")
+        host = SimpleNamespace(starting_folder=directory)
         self.scope = Scope(
-            None, directory, directory, outputs, Cancel(), self.output.append, lambda: None, {}
+            host, directory, outputs, None, Cancel(), self.output.append, lambda: None, None, {}
         )
 
     def change(self, **fields):
@@ -55,4 +57,5 @@ def key(monkeypatch):
     value = "sk-test-QZJX0123456789WVKP0123456789QZJX"
     monkeypatch.setattr(keys, "_keys", set())
     monkeypatch.setenv("OPENAI_API_KEY", value)
+    keys.guard_variable("OPENAI_API_KEY")
     return value

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from dline_jupyter import keys
+from dline_jupyter.settings import keys
 from dline_jupyter.tools.base import Interrupted, ToolError
 from tests.tools.watching import gone, growth_in_megabytes, until
 

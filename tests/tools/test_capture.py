@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dline_jupyter import keys
-from dline_jupyter.tools.capture import Capture
+from dline_jupyter.settings import keys
 from dline_jupyter.tools.cutting import clip, cut, cut_both, size
+from dline_jupyter.tools.results.capture import Capture
 
 
 def original_size(text):

@@ -11,8 +11,8 @@ import polars as pl
 import pytest
 from matplotlib.figure import Figure
 
-from dline_jupyter.tools.descriptions import describe
-from dline_jupyter.tools.mentions import attachments
+from dline_jupyter.agent.descriptions import describe
+from dline_jupyter.agent.mentions import attachments
 from tests.tools.watching import picture
 
 DATA = {"name": ["Zelda", "Yuri"], "age": [4711, 4712]}
@@ -123,7 +123,9 @@ def test_samples_hold_no_piece_of_a_key(key):
 def test_descriptions_import_no_data_library_and_are_the_same_in_every_kernel():
     script = """
 import sys
-from dline_jupyter.tools import descriptions, kit, mcp, shaping
+from dline_jupyter.agent import descriptions
+from dline_jupyter.tools import builtin
+from dline_jupyter.tools.mcp import servers
 print([descriptions.describe("x", value, samples=True) for value in (set("abcdefgh"), object(), [object()])])
 assert not {"pandas", "polars", "numpy", "matplotlib", "PIL", "mcp", "regex", "asyncio"} & sys.modules.keys()
 """

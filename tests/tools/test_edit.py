@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dline_jupyter import keys
-from dline_jupyter.agent.round import digest
+from dline_jupyter.settings import keys
 from dline_jupyter.tools.base import ToolError
-from dline_jupyter.tools.revision import Version, revise, with_plain_ends
+from dline_jupyter.tools.files.revision import Version, revise, with_plain_ends
+from dline_jupyter.tools.results.digests import digest
 
 
 def test_write_creates_a_file_only_when_it_runs(bench):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dline_jupyter.tools.mentions import attachments
+from dline_jupyter.agent.mentions import attachments
 
 SAVED = [
     ("name,city\nMüller,Besançon\nNiño,São Paulo\n", "cp1252", "Müller"),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from dline_jupyter import keys
+from dline_jupyter.settings import keys
 from tests.kernels import Kernel
 from tests.scripted import call
 from tests.tools.watching import gone, until
@@ -80,7 +80,7 @@ def test_async_tool_runs_beside_the_kernels_loop(agent, provider):
         agent.ok("%dline Double it.")
         assert provider.turns[-1].last.text == "working\n42\n"
     finally:
-        agent.ok("dline_jupyter.agent.registry.TOOLS.clear()")
+        agent.ok("dline_jupyter.session.registry.TOOLS.clear()")
 
 
 def test_mcp_server_works_in_a_kernel_and_ends_when_it_is_killed(provider, tmp_path, home):

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from dline_jupyter.config import McpServer
 from dline_jupyter.errors import Stopped
 from dline_jupyter.events import Notice
-from dline_jupyter.tools import mcp_connection
+from dline_jupyter.settings.config import McpServer
 from dline_jupyter.tools.base import NAME, ToolError
-from dline_jupyter.tools.mcp import Servers, _object_schema
+from dline_jupyter.tools.mcp import connection
+from dline_jupyter.tools.mcp.servers import Servers, _object_schema
 from tests.tools.watching import gone, picture, until
 
 SCRIPT = str(Path(__file__).with_name("mcp_server.py"))
@@ -130,8 +130,8 @@ def test_array_of_a_server_is_given_items():
 def test_server_ends_with_python():
     script = f"""
 import psutil
-from dline_jupyter.config import McpServer
-from dline_jupyter.tools.mcp import Servers, _object_schema
+from dline_jupyter.settings.config import McpServer
+from dline_jupyter.tools.mcp.servers import Servers, _object_schema
 assert Servers().tools({{"db": {STDIO!r}}}, lambda event: None)
 print(psutil.Process().children()[0].pid)
 """
@@ -155,6 +155,6 @@ def test_servers_that_fail_to_start_are_warnings():
 
 
 def test_server_that_never_answers_is_given_up(monkeypatch):
-    monkeypatch.setattr(mcp_connection, "START_SECONDS", 0.3)
+    monkeypatch.setattr(connection, "START_SECONDS", 0.3)
     silent = McpServer(command=sys.executable, args=("-c", "import sys; sys.stdin.read()"))
     assert "no answer" in warnings_from({"silent": silent})[0]

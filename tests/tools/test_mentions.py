@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from dline_jupyter.tools.mentions import attachments
+from dline_jupyter.agent.mentions import attachments
 
 VARIABLES = {"token": "Zelda", "config": {"option": "Zelda"}, "sales": pd.DataFrame({"region": ["North"]})}
 

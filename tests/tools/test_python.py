@@ -7,9 +7,9 @@ import threading
 import msgspec
 import pytest
 
-from dline_jupyter.tools.awaiting import wait
-from dline_jupyter.tools.evaluation import execute
-from dline_jupyter.tools.recording import Recording
+from dline_jupyter.tools.running.awaiting import wait
+from dline_jupyter.tools.running.evaluation import execute
+from dline_jupyter.tools.running.recording import Recording
 from tests.tools.watching import growth_in_megabytes, picture
 
 

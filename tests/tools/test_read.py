@@ -7,8 +7,8 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from dline_jupyter import folders
 from dline_jupyter.context import tokens
+from dline_jupyter.settings import folders
 from dline_jupyter.tools import images
 from dline_jupyter.tools.base import ToolError
 from tests.tools.watching import growth_in_megabytes, picture

@@ -3,10 +3,10 @@ import os
 
 import pytest
 
-from dline_jupyter.agent.round import digest
 from dline_jupyter.errors import Stopped
-from dline_jupyter.tools import search
 from dline_jupyter.tools.base import ToolError
+from dline_jupyter.tools.builtin import search
+from dline_jupyter.tools.results.digests import digest
 
 
 def found(bench, pattern, **arguments):

@@ -6,12 +6,12 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from dline_jupyter import folders
 from dline_jupyter.context import tokens
 from dline_jupyter.messages import Call, Change, Image, Outcome, Task
-from dline_jupyter.tools import outputs
+from dline_jupyter.settings import folders
 from dline_jupyter.tools.cutting import size
-from dline_jupyter.tools.shaping import kept, shape, whole
+from dline_jupyter.tools.results import outputs
+from dline_jupyter.tools.results.shaping import kept, shape, whole
 
 PLOT = Image("AAAA", "image/png", 560, 560)  # 400 tokens
 

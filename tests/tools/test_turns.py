@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 import dline_jupyter
-from dline_jupyter import api, keys
-from dline_jupyter.agent import registry
+from dline_jupyter import api
 from dline_jupyter.context import tokens
 from dline_jupyter.errors import ApprovalUnavailable
 from dline_jupyter.events import CallFinished, Event, Notice, Preparing
 from dline_jupyter.providers import connection
+from dline_jupyter.session import registry
+from dline_jupyter.settings import keys
 from tests.scripted import Reply, call, raw_call, say
 from tests.tools.watching import picture
 

@@ -32,11 +32,14 @@ def picture(width=40, height=30, kind="PNG"):
 def growth_in_megabytes(code):
     """How far `code`, given a `scope`, raises the peak memory of a new process."""
     script = f"""
-import pathlib, psutil, resource, sys
-from dline_jupyter.cancel import Cancel
-from dline_jupyter.tools import bash, evaluation, read
+import pathlib, psutil, resource, sys, types
+from dline_jupyter.concurrency import Cancel
 from dline_jupyter.tools.base import Scope
-scope = Scope(None, *[pathlib.Path.cwd()] * 3, Cancel(), lambda text: None, lambda: None, {{}})
+from dline_jupyter.tools.builtin import bash, read
+from dline_jupyter.tools.running import evaluation
+here = pathlib.Path.cwd()
+host = types.SimpleNamespace(starting_folder=here)
+scope = Scope(host, here, here, None, Cancel(), len, lambda: None, None, {{}})
 before = psutil.Process().memory_info().rss
 {code}
 if sys.platform == "linux":  # where ru_maxrss starts from the parent's peak

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dline_jupyter.cancel import Cancel
+from dline_jupyter.concurrency import Cancel
 from dline_jupyter.model import Model
 from tests.providers import rig
 from tests.providers.test_recordings import load, replaying
@@ -41,9 +41,9 @@ def test_summaries_are_billed_and_statistics_outlive_the_conversation(provider, 
     for _ in range(3):
         desk.ask("Talk")
     desk.compact()
-    assert desk.session.ledger.spend(desk.conversation.id).total_cost_usd == 0.875
+    assert desk.report.ledger.spend(desk.conversation.id).total_cost_usd == 0.875
     desk.session.delete("")
-    assert [row["purpose"] for row in desk.session.ledger.rows()] == ["turn", "turn", "turn", "summary"]
+    assert [row["purpose"] for row in desk.report.ledger.rows()] == ["turn", "turn", "turn", "summary"]
 
 
 @pytest.mark.parametrize(

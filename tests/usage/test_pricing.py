@@ -4,8 +4,9 @@ from datetime import datetime
 
 import pytest
 
-from dline_jupyter.config import Prices
 from dline_jupyter.messages import Usage
+from dline_jupyter.providers.catalogue import listed_prices
+from dline_jupyter.settings.config import Prices
 from dline_jupyter.usage.pricing import catalogue_window, price
 
 MILLION = 1_000_000
@@ -16,7 +17,8 @@ MINE_WITHOUT_CACHE = Prices(input=0.002, output=0.01)
 
 def cost(usage=CACHED, model="claude-haiku-4-5", at="2027-01-04T12:00Z", **given):
     given = {"vendor": None, "prices": None, "reported": None} | given
-    return price(usage, model=model, at=datetime.fromisoformat(at), **given)
+    at = datetime.fromisoformat(at)
+    return price(usage, model=model, listed=listed_prices(model, at), at=at, **given)
 
 
 @pytest.mark.parametrize("reported", [0.0, 0.01355025])
@@ -109,10 +111,13 @@ def test_catalogue_is_imported_only_when_it_is_needed():
     script = """
 import sys, datetime
 from dline_jupyter.usage.pricing import *
+from dline_jupyter.providers.catalogue import listed_prices
+now = datetime.now()
 for model, vendor, reported in [
     ("m", None, None), ("m", "local", None), ("deepseek-flash", "deepseek", None), ("m", "openrouter", 0.1)
 ]:
-    price(Usage(1), model=model, vendor=vendor, prices=None, reported=reported, at=datetime.now())
+    listed = listed_prices(model, now)
+    price(Usage(1), model=model, vendor=vendor, prices=None, listed=listed, reported=reported, at=now)
 assert "genai_prices" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)

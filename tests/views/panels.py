@@ -3,7 +3,7 @@
 import pytest
 from bs4 import BeautifulSoup
 
-from dline_jupyter.views.surface import Action
+from dline_jupyter.views.widgets.surface import Gesture
 
 MARKUP = "<img src=x onerror=alert(1)>\"'><script>alert(1)</script>$\\frac{$ 模型\x1b[31m"
 
@@ -29,7 +29,7 @@ class Opened:
         return " ".join(self.live.stripped_strings)
 
     def do(self, name, value=""):
-        self.panel.act(Action(name, str(value)))
+        self.panel.act(Gesture(name, str(value)))
 
     def press(self, *keys):
         for key in keys:

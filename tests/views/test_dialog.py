@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from dline_jupyter import config
-from dline_jupyter.settings import NAMES
-from dline_jupyter.views.dialog import PAGES, dialog
-from dline_jupyter.views.usage_page import usage_json
+from dline_jupyter.settings import config
+from dline_jupyter.settings.schema import NAMES
+from dline_jupyter.views.panels.dialog import PAGES, Dialog
+from dline_jupyter.views.panels.usage_page import usage_json
 from tests.scripted import Gate, call, say
 from tests.usage.charges import charge
 from tests.views.panels import MARKUP
@@ -15,7 +15,7 @@ from tests.views.panels import MARKUP
 
 @pytest.fixture
 def page(desk, show):
-    return lambda name: show(dialog(desk.session, name))
+    return lambda name: show(Dialog(desk.report, desk.settings, getattr(desk.user, "shell", None), name))
 
 
 def tab(opened):
@@ -168,7 +168,10 @@ def test_usage_counts_the_conversation(provider, start, show):
     desk = start(permission_mode="auto")
     provider.script(call("write", path="a.txt", content="1\n2\n").but(cost=0.25), say("Written.", cost=0.5))
     desk.ask("Write it")
-    numbers, opened = usage_json(desk.session), show(dialog(desk.session, "usage"))
+    numbers, opened = (
+        usage_json(desk.report),
+        show(Dialog(desk.report, desk.settings, getattr(desk.user, "shell", None), "usage")),
+    )
     assert list(numbers) == [
         *("total_cost_usd", "requests", "unpriced_requests"),
         *("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"),
@@ -193,7 +196,7 @@ def test_unpriced_total_is_unknown_beside_the_priced_part(desk, provider, page, 
 
 def test_r_cycles_the_range_and_the_heatmap_keeps_its_year(desk, page):
     for days_ago in (0, 10, 100):
-        desk.session.ledger.record(charge(datetime.now() - timedelta(days_ago), conversation=str(days_ago)))
+        desk.report.ledger.record(charge(datetime.now() - timedelta(days_ago), conversation=str(days_ago)))
     opened, seen = page("stats"), []
     for _ in range(4):
         seen.append((opened.live.select_one("[aria-pressed=true]").text, tiles(opened)["Sessions"]))
@@ -204,7 +207,7 @@ def test_r_cycles_the_range_and_the_heatmap_keeps_its_year(desk, page):
 
 
 def test_free_models_are_plotted_by_tokens(desk, page):
-    desk.session.ledger.record(charge(datetime.now(), cost_usd=0.0))
+    desk.report.ledger.record(charge(datetime.now(), cost_usd=0.0))
     assert [image["alt"] for image in page("stats").live.select("img")] == [
         "Tokens by day",
         "Tokens by model",

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from dline_jupyter.context.budget import Policy, divide
 from dline_jupyter.context.reading import Reading
-from dline_jupyter.views import grid
-from dline_jupyter.views.cells import apportion, caution, cells, parts
+from dline_jupyter.views.panels import grid
+from dline_jupyter.views.panels.squares import apportion, caution, cells, parts
 from tests.scripted import call
 from tests.sessions import prose
 from tests.views.panels import MARKUP
@@ -77,7 +77,7 @@ def test_unknown_window_says_how_to_set_it():
 
 
 def test_grid_is_an_estimate_until_the_first_request(desk, show):
-    opened = show(grid.grid(desk.session))
+    opened = show(grid.Grid(desk.report))
     assert "An estimate" in opened.shown
     desk.ask("Hello")
     assert "An estimate" in opened.shown
@@ -90,18 +90,18 @@ def test_grid_drops_at_a_compaction_and_the_timeline_marks_it(provider, start, s
     desk = start(autocompact="reserve")
     for size in (3_000, 9_000, 3_000, 10):
         desk.ask(prose(size, f"size{size}"))
-    before = show(grid.grid(desk.session))
+    before = show(grid.Grid(desk.report))
     assert "size9000" in before.text.split("Largest messages\n")[1].splitlines()[0]
 
     desk.compact()
-    after, numbers = show(grid.grid(desk.session)), grid.context_json(desk.session)
+    after, numbers = show(grid.Grid(desk.report)), grid.context_json(desk.report)
     assert marks(after.live) == marks(after.static)
     assert len(marks(after.live)) == len(glyphs(after.text)) == 100
     assert Counter(marks(after.live))["M"] < Counter(marks(before.live))["M"] / 3
     assert sum(numbers[part] for part in ("system", "tools", "messages", "reserved", "free")) == 32_000
 
     desk.ask("Go on")
-    assert "5 requests, 1 compaction" in grid.static(desk.session).text
+    assert "5 requests, 1 compaction" in grid.static(desk.report).text
 
 
 def test_markup_in_a_model_or_a_message_stays_text(provider, start, show):
@@ -109,13 +109,13 @@ def test_markup_in_a_model_or_a_message_stays_text(provider, start, show):
     provider.say(MARKUP)
     desk.ask(MARKUP)
     desk.ask(MARKUP)
-    show(grid.grid(desk.session)).assert_markup_stays_text()
+    show(grid.Grid(desk.report)).assert_markup_stays_text()
 
 
 def test_largest_result_is_named_by_its_call_and_its_body_is_not_saved(provider, start):
     desk = start(permission_mode="auto")
     provider.script(call("bash", command="seq -f secret%g 500"), "Done.")
     desk.ask("Look")
-    saved = str(grid.static(desk.session)._repr_mimebundle_())
+    saved = str(grid.static(desk.report)._repr_mimebundle_())
     assert "secret1 " in " ".join(provider.requests[-1].last.text.split())
     assert "seq -f" in saved and "secret1" not in saved

@@ -5,7 +5,7 @@ from bs4 import BeautifulSoup
 
 from dline_jupyter.events import Spend
 from dline_jupyter.messages import Usage
-from dline_jupyter.views.heatmap import heatmap
+from dline_jupyter.views.panels.heatmap import heatmap
 
 SATURDAY = date(2027, 1, 2)
 

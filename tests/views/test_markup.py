@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dline_jupyter.events import Spend
-from dline_jupyter.views import code, figures, markdown
-from dline_jupyter.views.html import Html, tag
-from dline_jupyter.views.markup import Prose
+from dline_jupyter.views.html import code, markdown, numbers
+from dline_jupyter.views.html.markup import Prose
+from dline_jupyter.views.html.tags import Html, tag
 from tests.views.hostile import ATTACK, Page, assert_inert, assert_inert_markdown
 
 FRAGMENTS = [
@@ -124,9 +124,9 @@ def test_output_shows_a_progress_bar_as_it_ended_and_no_colour_codes():
     ],
 )
 def test_cost_is_an_estimate_and_unknown_when_partly_unpriced(spend, text):
-    assert figures.cost(spend) == text
+    assert numbers.cost(spend) == text
 
 
 def test_token_counts_have_three_figures():
     counts = [842, 12_449, 167_000, 999_600, 1_048_576]
-    assert list(map(figures.tokens, counts)) == ["842", "12.4K", "167K", "1M", "1.05M"]
+    assert list(map(numbers.tokens, counts)) == ["842", "12.4K", "167K", "1M", "1.05M"]

@@ -8,7 +8,8 @@ import matplotlib
 from bs4 import BeautifulSoup
 
 from dline_jupyter.context.reading import Sample
-from dline_jupyter.views import figures, plots
+from dline_jupyter.views.html import numbers
+from dline_jupyter.views.panels import plots
 from tests.views.panels import MARKUP
 
 SAMPLES = [Sample(1_000), Sample(9_000), Sample(5_000, "clearing"), Sample(2_000, "compaction")]
@@ -46,7 +47,7 @@ def test_users_style_neither_reaches_a_plot_nor_is_changed():
 def test_pyplot_is_never_imported():
     script = """
 import sys
-from dline_jupyter.views import plots
+from dline_jupyter.views.panels import plots
 plots.by_model({"a": 1}, str, "")
 assert "matplotlib.figure" in sys.modules and "matplotlib.pyplot" not in sys.modules
 """
@@ -55,7 +56,7 @@ assert "matplotlib.figure" in sys.modules and "matplotlib.pyplot" not in sys.mod
 
 def test_smaller_models_are_summed_and_names_stay_text():
     amounts = {f"model-{number}": 1.0 for number in range(9)} | {MARKUP: 50.0, "$a^{$": 20.0}
-    written = labels(plots.by_model(amounts, figures.dollars, "Cost by model"))
+    written = labels(plots.by_model(amounts, numbers.dollars, "Cost by model"))
     assert written[1:4] == ["$50.00", "$a^{$", "$20.00"]
     assert written[-2:] == ["6 others", "$6.00"]
 

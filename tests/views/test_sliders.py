@@ -1,12 +1,13 @@
 import pytest
 
-from dline_jupyter import config
-from dline_jupyter.views.sliders import sliders
+from dline_jupyter.agent.sizing import policy_of
+from dline_jupyter.settings import config
+from dline_jupyter.views.panels.sliders import Sliders
 
 
 @pytest.fixture
 def panel(desk, show):
-    return show(sliders(desk.session))
+    return show(Sliders(desk.report, desk.settings))
 
 
 def trigger(panel):
@@ -30,7 +31,7 @@ def trigger(panel):
 def test_trigger_follows_and_the_panel_says_which_bound_decides(desk, panel, moves, expected, decider):
     for name, value in moves.items():
         panel.do(name, value)
-    assert trigger(panel) == expected == f"{desk.session.reading().trigger:,}"
+    assert trigger(panel) == expected == f"{desk.report.reading().trigger:,}"
     assert decider in panel.shown
     assert decider in panel.text
 
@@ -45,10 +46,10 @@ def test_trigger_follows_and_the_panel_says_which_bound_decides(desk, panel, mov
     ],
 )
 def test_bad_value_changes_nothing(desk, panel, name, value, message):
-    policy = desk.session.policy()
+    policy = policy_of(desk.settings)
     panel.do(name, value)
     assert message in panel.shown
-    assert desk.session.policy() == policy
+    assert policy_of(desk.settings) == policy
     panel.do("min_reserve", 6)
     assert message not in panel.shown
 
@@ -58,13 +59,13 @@ def test_switch_hides_the_sliders_and_remembers_the_rule(desk, panel):
     panel.do("autocompact", "false")
     assert not panel.live.select("[type=range]")
     assert "Automatically compress conversation history." in panel.shown
-    assert desk.session.reading().reserved == 0
+    assert desk.report.reading().reserved == 0
     panel.do("autocompact", "true")
     assert trigger(panel) == "140,000"
 
 
 def test_panels_and_settings_stay_in_step_until_closed(desk, panel, show):
-    other = show(sliders(desk.session))
+    other = show(Sliders(desk.report, desk.settings))
     panel.do("compression_point", 90)
     assert trigger(other) == "174,500"
     other.panel.close()
@@ -88,7 +89,8 @@ def test_only_save_writes_the_file(panel, home):
 
 def test_unknown_window_still_takes_a_cap(provider, start, show, monkeypatch):
     monkeypatch.delenv("DLINE_CONTEXT_WINDOW")
-    panel = show(sliders(start().session))
+    desk = start()
+    panel = show(Sliders(desk.report, desk.settings))
     assert "The window is not known" in panel.shown
     panel.do("max_context", 100)
     assert trigger(panel) == "67,000"

@@ -8,14 +8,15 @@ import pytest
 from dline_jupyter import events as e
 from dline_jupyter.host import Question
 from dline_jupyter.messages import Call, Change, Image, Message, Outcome, Task, Usage
-from dline_jupyter.settings import STATUS_ITEMS, Dline
-from dline_jupyter.views import calls
-from dline_jupyter.views.feed import Feed
-from dline_jupyter.views.html import Html, join
-from dline_jupyter.views.surface import Action, Surface
-from dline_jupyter.views.terminal import Terminal
-from dline_jupyter.views.turn import Turn
-from dline_jupyter.views.view import Static
+from dline_jupyter.settings import Dline
+from dline_jupyter.settings.schema import STATUS_ITEMS
+from dline_jupyter.views.html.static import Static
+from dline_jupyter.views.html.tags import Html, join
+from dline_jupyter.views.turn import calls
+from dline_jupyter.views.turn.state import TurnState
+from dline_jupyter.views.turn.terminal import Terminal
+from dline_jupyter.views.widgets.feed import Feed
+from dline_jupyter.views.widgets.surface import Gesture, Surface
 from tests.views.hostile import ATTACK, Page, assert_inert, assert_safe
 
 SPEND = e.Spend(Usage(1_000, 3_000, 0, 250), 0.02, requests=1)
@@ -27,7 +28,8 @@ RETRY = e.Retrying("Overloaded.", 1)
 
 
 def told(*events, **settings):
-    turn = Turn(Dline(**settings))
+    turn = TurnState(Dline())
+    turn.settings.change(settings)
     for event in events:
         turn.apply(event)
     return turn
@@ -269,7 +271,7 @@ def test_message_that_arrives_twice_acts_once(feed):
     click = {"name": "send", "value": "hi", "page": "a", "number": 1}
     for message in (click, click, click | {"page": "b"}):
         feed.receive(message)
-    assert feed.heard == [Action("send", "hi")] * 2
+    assert feed.heard == [Gesture("send", "hi")] * 2
 
 
 def test_guest_gets_its_own_clicks_and_is_closed_with_its_host(feed):
@@ -278,5 +280,5 @@ def test_guest_gets_its_own_clicks_and_is_closed_with_its_host(feed):
     layout = guest.layout
     feed.receive({"name": "tab", "guest": guest.model_id})
     feed.close()
-    assert (heard, feed.heard) == ([Action("tab")], [])
+    assert (heard, feed.heard) == ([Gesture("tab")], [])
     assert guest.comm is layout.comm is None

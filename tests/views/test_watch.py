@@ -2,7 +2,7 @@
 
 import json
 
-from dline_jupyter.views.view import WIDGET_TYPE
+from dline_jupyter.views.html.static import WIDGET_TYPE
 from tests.kernels import kernel, shared_kernel
 from tests.scripted import Gate, call
 

@@ -13,9 +13,9 @@ import huggingface_hub
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, LocalEntryNotFoundError
 from huggingface_hub.utils.tqdm import tqdm
 
-from dline_jupyter import folders
 from dline_jupyter.errors import SettingError
 from dline_jupyter.providers.embedded import conversion
+from dline_jupyter.settings import folders
 
 Progress = Callable[[str, float | None], None]
 

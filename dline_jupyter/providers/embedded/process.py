@@ -16,9 +16,10 @@ import threading
 from dataclasses import dataclass, field
 from typing import IO, cast
 
-from dline_jupyter import forks, keys
+from dline_jupyter import forks
 from dline_jupyter.errors import ProviderError, SettingError
 from dline_jupyter.events import Listener, Preparing
+from dline_jupyter.settings import keys
 
 EXTRA_MODULES = ("filelock", "gguf", "huggingface_hub", "ml_dtypes", "safetensors", "xllamacpp")
 EXIT_SECONDS = 0.8

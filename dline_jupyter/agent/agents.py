@@ -1,0 +1,82 @@
+"""Putting an agent together from its parts."""
+
+from collections.abc import Callable, Mapping
+
+from dline_jupyter.agent import kernel_news, subagent
+from dline_jupyter.agent.fitter import Fitter
+from dline_jupyter.agent.limits import TurnLimits
+from dline_jupyter.agent.loop import Loop
+from dline_jupyter.agent.permissions import Grants, Permissions
+from dline_jupyter.agent.replier import Replier
+from dline_jupyter.agent.sizing import NextRequest
+from dline_jupyter.agent.toolbox import Toolbox
+from dline_jupyter.archive.ledger import Purpose
+from dline_jupyter.archive.tree import Tree
+from dline_jupyter.concurrency import Cancel, Inbox
+from dline_jupyter.conversation.conversation import Conversation
+from dline_jupyter.events import Event, Listener
+from dline_jupyter.host import Host
+from dline_jupyter.messages import Outcome
+from dline_jupyter.model import Model
+from dline_jupyter.settings import Dline
+from dline_jupyter.tools.base import Scope, Tool
+
+
+class Agents:
+    """Makes the loops of one run, which share its model, limits and approvals. Make it on the run's thread.
+
+    `notify` passes a subagent's events to the user's hooks.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        settings: Dline,
+        host: Host,
+        grants: Grants,
+        notify: Callable[[Event], list[str]],
+        cancel: Cancel,
+    ) -> None:
+        self._model = model
+        self._settings = settings
+        self._host = host
+        self._notify = notify
+        self._cancel = cancel
+        self._limits = TurnLimits(settings, model)
+        self._inbox = inbox = Inbox()
+        self._permissions = Permissions(
+            settings, grants, lambda asked: inbox.call(lambda: host.approve(asked), cancel)
+        )
+
+    def loop(
+        self, conversation: Conversation, tools: Mapping[str, Tool], emit: Listener, purpose: Purpose = "turn"
+    ) -> Loop:
+        is_main = purpose == "turn"
+        cancel = self._cancel
+        request = NextRequest(conversation, self._model, self._settings)
+        fitter = Fitter(request, self._variables if is_main else list, emit, cancel)
+        replier = Replier(request, fitter, purpose, emit, cancel)
+        inbox = self._inbox if is_main else Inbox()
+        toolbox = Toolbox(
+            tools,
+            self._permissions,
+            self._host,
+            conversation.tree,
+            self._model,
+            self._delegate,
+            emit,
+            cancel,
+            inbox,
+        )
+        return Loop(conversation, request, fitter, replier, toolbox, self._limits, emit)
+
+    def _delegate(self, task: str, scope: Scope) -> Outcome:
+        reader = subagent.Subagent(scope, self._notify)
+        conversation = Conversation(Tree(scope.tree.database, parent=scope.tree.id))
+        return reader.run(task, self.loop(conversation, subagent.TOOLS, reader.hear, "subagent"))
+
+    def _variables(self) -> list[str]:
+        if self._settings.kernel_context == "off":
+            return []
+        described = kernel_news.survey(self._host.variables(), "", samples=False)
+        return [f"{name}: {text}" for name, text in described.items()]

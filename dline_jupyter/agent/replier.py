@@ -1,0 +1,73 @@
+"""Getting the model's next reply: streamed to the listeners, and saved with its charge."""
+
+from collections.abc import Callable
+
+from dline_jupyter.agent.fitter import Fitter
+from dline_jupyter.agent.sizing import NextRequest
+from dline_jupyter.archive.entries import Reply
+from dline_jupyter.archive.ledger import Purpose
+from dline_jupyter.concurrency import Cancel
+from dline_jupyter.context import tokens
+from dline_jupyter.errors import ContextOverflow
+from dline_jupyter.events import Listener, Replied, TextDelta, ThinkingDelta
+from dline_jupyter.messages import Completion, Message
+from dline_jupyter.providers.base import Draft
+
+OVERFLOW_NOTICE = "Context limit reached; compacting the conversation and retrying…"
+
+
+class Replier:
+    """Sends one conversation's requests for the loop. It owns the reply that is on its way."""
+
+    def __init__(
+        self, request: NextRequest, fitter: Fitter, purpose: Purpose, emit: Listener, cancel: Cancel
+    ) -> None:
+        # Runs in the transaction that saves a turn's last reply.
+        self.on_answer: Callable[[], None] = lambda: None
+        self._request = request
+        self._fitter = fitter
+        self._purpose = purpose
+        self._emit = emit
+        self._cancel = cancel
+        self._draft: Draft | None = None
+
+    def reply(self) -> Completion:
+        try:
+            completion = self._send(self._request.output_limit())
+        except ContextOverflow:
+            if self._fitter.compact(automatic=True, notice=OVERFLOW_NOTICE):
+                completion = self._send(self._request.output_limit())
+            elif (limit := self._request.output_limit()) < self._request.model.max_output:
+                # Some servers count the reply's limit against the window, and the prompt alone may fit.
+                completion = self._send(max(1, limit // 4))
+            else:
+                raise
+        self._emit(Replied(completion.message, completion.continues))
+        self._emit(self._request.metered())
+        return completion
+
+    def keep_stopped(self) -> None:
+        """Save as much of a reply as came before the user stopped it."""
+        if self._draft and self._draft.text.strip():
+            message = Message("assistant", f"{self._draft.text}\n\n[Stopped by the user.]")
+            self._request.conversation.append(Reply(message, tokens.of_message(message, tokens.rough)))
+
+    def _send(self, output_limit: int) -> Completion:
+        request = self._request.build(output_limit)
+        return self._request.model.send(
+            request, self._purpose, self._cancel, start=self._start, on_retry=self._emit, keep=self._keep
+        )
+
+    def _start(self) -> Draft:
+        emit = self._emit
+        self._draft = Draft(lambda text: emit(TextDelta(text)), lambda text: emit(ThinkingDelta(text)))
+        return self._draft
+
+    def _keep(self, completion: Completion) -> None:
+        conversation, message = self._request.conversation, completion.message
+        is_opening = not conversation.context.samples and completion.usage
+        size = tokens.of_message(message, tokens.rough if is_opening else tokens.count)
+        conversation.append(Reply(message, size, completion.usage, completion.continues))
+        self._draft = None
+        if completion.is_answer:
+            self.on_answer()

@@ -1,0 +1,16 @@
+"""Small pieces of English that messages share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+def plural(count: int, noun: str) -> str:
+    """1 row, 2,000 rows."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that suggests the closest choice, or else lists them all."""
+    choices = [choice for choice in choices if choice]
+    close = difflib.get_close_matches(word.lower(), choices, n=1)
+    return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(choices)}."

@@ -1,0 +1,1 @@
+"""The wire protocols. Their formats never leave this package."""

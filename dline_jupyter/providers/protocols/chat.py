@@ -1,0 +1,111 @@
+"""Chat Completions, as OpenAI and the many compatible servers speak it."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from dline_jupyter.messages import Call, Image, Message, Request
+from dline_jupyter.providers.base import Endpoint
+from dline_jupyter.providers.profile import Profile
+from dline_jupyter.providers.protocols.chat_reader import ChatReader
+from dline_jupyter.providers.protocols.wire import BREAKPOINT, Json, Wire, data_url, encode, valid_arguments
+
+IMAGES_FOLLOW = "[The images are in the next message.]"
+IMAGES_FROM_TOOLS = "These are the images from the tool results above."
+
+
+class ChatCompletions(Wire):
+    path = "/chat/completions"
+    reader = ChatReader
+    optional: ClassVar[Mapping[str, str]] = {
+        **Wire.optional,
+        "stream_options": "stream_options",
+        "max_tokens": "use 'max_completion_tokens'",
+        "reasoning_effort": "reasoning.effort|think value|support thinking",
+        "reasoning_content": "reasoning_content.{0,40}(unsupported|not permitted)",
+    }
+
+    def __init__(self, endpoint: Endpoint, profile: Profile, images: bool) -> None:
+        super().__init__(endpoint, profile, images)
+        self.marks_cache = self.family.name in profile.marks_cache_for
+        demands = profile.demands_reasoning
+        self._demands_reasoning = "deepseek" in endpoint.model.lower() if demands is None else demands
+
+    def keeps_id(self, id: str) -> object:
+        # Other servers need their own ids back, such as Kimi's "functions.read:0".
+        return super().keeps_id(id) if self.family.name in ("gpt", "claude") else id
+
+    def options(self, request: Request) -> Json:
+        modern = self.profile.takes_max_completion_tokens or "max_tokens" in self.refused
+        modern |= self.family.name == "gpt" and bool(self.family.efforts)
+        limit = "max_completion_tokens" if modern else "max_tokens"
+        options: Json = {"model": self.endpoint.model, limit: request.max_output_tokens, "stream": True}
+        if "stream_options" not in self.refused:
+            options["stream_options"] = {"include_usage": True}
+        if request.tools:
+            functions = (
+                {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+                for tool in request.tools
+            )
+            options["tools"] = [{"type": "function", "function": function} for function in functions]
+            if not request.allow_calls:
+                options["tool_choice"] = "none"
+        if request.cache_key and self.takes_cache_key:
+            options["prompt_cache_key"] = request.cache_key
+        if "reasoning_effort" not in self.refused:
+            options |= self.profile.reasoning(request, self.family)
+        return options
+
+    def leading(self, request: Request) -> list[bytes]:
+        if not request.system:
+            return []
+        return [encode({"role": "system", "content": self._content(request.system, (), self.marks_cache)})]
+
+    def items(self, group: Sequence[Message], marked: bool) -> list[Json]:
+        items: list[Json] = []
+        images: list[Image] = []
+        for message in group:
+            if message.role == "assistant":
+                items.append(self._reply(message))
+            elif message.role == "user":
+                items.append({"role": "user", "content": self._content(message.text, message.images)})
+            else:
+                text = f"{message.text}\n{IMAGES_FOLLOW}".lstrip() if message.images else message.text
+                items.append(
+                    {"role": "tool", "tool_call_id": message.call_id, "content": self._content(text)}
+                )
+                images += message.images
+        if images:
+            items.append({"role": "user", "content": self._content(IMAGES_FROM_TOOLS, images)})
+        if marked and isinstance(content := items[-1]["content"], list):
+            content[-1] |= BREAKPOINT
+        return items
+
+    def _content(self, text: str, images: Sequence[Image] = (), marked: bool = False) -> str | list[Json]:
+        """Where any message may take a breakpoint, all have parts, so that the mark alone differs."""
+        if not (images or self.marks_cache):
+            return text
+        parts: list[Json] = [{"type": "text", "text": text, **(BREAKPOINT if marked else {})}] if text else []
+        return parts + [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in images]
+
+    def _reply(self, message: Message) -> Json:
+        own = self.own(message) or {}
+        item: Json = {"role": "assistant", "content": message.text if message.text.strip() else None}
+        if calls := [_call(call) for call in message.calls]:
+            item["tool_calls"] = calls
+            signatures = own.get("signatures") or [self.profile.unsigned]
+            for call, signature in zip(calls, signatures, strict=False):
+                call |= {"extra_content": signature} if signature else {}
+        if details := own.get("reasoning_details"):
+            item["reasoning_details"] = details
+        thought = own.get("reasoning_content")
+        if (thought or self._demands_reasoning) and "reasoning_content" not in self.refused:
+            item["reasoning_content"] = message.thinking if thought else ""
+        return item
+
+
+def _call(call: Call) -> Json:
+    return {
+        "id": call.id,
+        "type": "function",
+        "function": {"name": call.name, "arguments": valid_arguments(call)},
+    }

@@ -1,0 +1,224 @@
+"""What the three protocols share: building a request's body, and collecting a reply."""
+
+import json
+import re
+import secrets
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, ClassVar, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from dline_jupyter.errors import ProviderError
+from dline_jupyter.messages import Call, Completion, Image, Message, Opaque, Request, Stop, Usage, well_formed
+from dline_jupyter.providers.base import Draft, Endpoint
+from dline_jupyter.providers.failures import Garbled
+from dline_jupyter.providers.families import family_of
+from dline_jupyter.providers.profile import Profile
+from dline_jupyter.providers.protocols.transcript import PORTABLE_ID, Transcript
+
+# A conversation's must outlast those of a round of subagents: it knows where the provider's cache ends.
+MAX_TRANSCRIPTS = 24
+NO_TEXT = "(empty)"
+NO_IMAGE = "[An image is left out here, because this model can't see images.]"
+BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
+
+Json = dict[str, Any]
+Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)] | None
+Dollars = Annotated[float, msgspec.Meta(ge=0)] | None
+Shape = TypeVar("Shape")
+
+
+def encode(value: object) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        return well_formed(json.dumps(value, ensure_ascii=False)).encode()
+
+
+def decode(text: str, decoder: msgspec.json.Decoder[Shape]) -> Shape:
+    try:
+        try:
+            return decoder.decode(text)
+        except msgspec.DecodeError:
+            # msgspec refuses half of a surrogate pair, which a model can write.
+            return decoder.decode(encode(json.loads(text)))
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        raise Garbled("is not the JSON that the protocol describes") from None
+
+
+def parsed_arguments(text: str) -> Json | None:
+    try:
+        return msgspec.json.decode(text, type=Json)
+    except (msgspec.DecodeError, RecursionError, UnicodeEncodeError):
+        return None
+
+
+def valid_arguments(call: Call) -> str:
+    """Many servers parse the arguments of earlier calls, and would refuse every request after a bad one."""
+    valid = parsed_arguments(call.arguments) is not None
+    return call.arguments if valid else encode({"invalid_json": call.arguments}).decode()
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.data}"
+
+
+def overlapping_usage(prompt: int | None, read: int | None, written: int | None, output: int | None) -> Usage:
+    """From OpenAI's way of counting, in which the prompt includes what was cached."""
+    read, written = read or 0, written or 0
+    return Usage(max(0, (prompt or 0) - read - written), read, written, output or 0)
+
+
+class Reader(ABC):
+    """Collects one reply, from its events or from one document."""
+
+    def __init__(self, wire: "Wire", request: Request, draft: Draft) -> None:
+        self.wire = wire
+        self.request = request
+        self.draft = draft
+        self.stop: Stop | None = None  # None until the server has said that the reply is over
+
+    @abstractmethod
+    def event(self, data: str) -> bool:
+        """Take one event. True if it was the last."""
+
+    @abstractmethod
+    def document(self, data: str) -> None:
+        """Take a whole reply, from a server that did not stream it."""
+
+    @abstractmethod
+    def calls(self) -> list[Call]: ...
+
+    @abstractmethod
+    def opaque(self, calls: int) -> Opaque | None:
+        """What must go back with the reply, of whose calls only the first `calls` are kept."""
+
+    def completion(self) -> Completion:
+        draft, stop, calls = self.draft, self.stop, self.calls()
+        if stop is None:
+            raise Garbled("ended before it was complete")
+        if stop == "refusal":
+            calls = []
+        elif stop == "length":
+            calls = calls[:-1]  # even if it parses: some servers close the JSON of a call that they cut
+        else:
+            stop = "calls" if calls else "end"
+        distinct: dict[str, Call] = {}
+        for call in calls:
+            if not call.name:
+                raise Garbled("holds a tool call with no name")
+            id = call.id if call.id and call.id not in distinct else f"call_{secrets.token_hex(12)}"
+            distinct[id] = Call(id, call.name, call.arguments if call.arguments.strip() else "{}")
+        message = Message(
+            "assistant",
+            draft.text,
+            calls=tuple(distinct.values()),
+            thinking=draft.thinking,
+            opaque=self.opaque(len(calls)),
+        )
+        return Completion(message, stop, draft.usage, draft.cost_usd)
+
+    def used_whole_limit(self, limit: int) -> bool:
+        """For servers that report a reply which they cut as complete."""
+        return self.draft.usage is not None and self.draft.usage.output_tokens == limit
+
+
+class Wire(ABC):
+    """One protocol, as one endpoint speaks it."""
+
+    path: ClassVar[str]
+    messages_field: ClassVar[str] = "messages"
+    reader: ClassVar[type[Reader]]
+    # What a request can do without, and the words in which servers refuse it.
+    optional: ClassVar[Mapping[str, str]] = {
+        "images": r"image.{0,80}(not |un)support|(not|n't|unknown variant|missing data|found that support)"
+        r".{0,40}(image[ _](input|url)|images|multi-?modal|\bvision)|image_url is only supported"
+    }
+
+    def __init__(self, endpoint: Endpoint, profile: Profile, images: bool) -> None:
+        self.endpoint = endpoint
+        self.origin = endpoint.origin
+        self.family = family_of(endpoint.model)
+        self.profile = profile
+        # A proxy under the vendor's name might refuse the field.
+        self.takes_cache_key = profile.takes_cache_key and endpoint.vendor is not None
+        self.refused: set[str] = set() if images else {"images"}
+        self.marks_cache = False
+        self._transcripts: dict[Message | None, Transcript] = {}  # by first message, least recent first
+        self._lock = threading.Lock()
+
+    @abstractmethod
+    def options(self, request: Request) -> Json:
+        """Every field of the body but the messages."""
+
+    @abstractmethod
+    def items(self, group: Sequence[Message], marked: bool) -> Sequence[object]:
+        """A user's message, or an assistant's and the results of its calls, as the protocol has them."""
+
+    def leading(self, request: Request) -> list[bytes]:
+        """Items that go before the messages."""
+        return []
+
+    def keeps_id(self, id: str) -> object:
+        return PORTABLE_ID.fullmatch(id)
+
+    def body(self, request: Request, options: Json) -> list[bytes]:
+        """The JSON, in parts that are to be joined by commas."""
+        with self._lock:
+            first = request.messages[0] if request.messages else None
+            # It is put back only once whole, so an interrupt can't leave one half updated.
+            transcript = self._transcripts.pop(first, None) or Transcript(self._encode, self.keeps_id)
+            transcript.update(request.messages)
+            parts = (
+                transcript.marked_fragments(request.cache_tail)
+                if self.marks_cache
+                else transcript.fragments()
+            )
+            self._transcripts[first] = transcript
+            if len(self._transcripts) > MAX_TRANSCRIPTS:
+                del self._transcripts[next(iter(self._transcripts))]
+        parts[:0] = self.leading(request)
+        parts = parts or [b""]
+        parts[0] = b'%b,"%b":[%b' % (encode(options)[:-1], self.messages_field.encode(), parts[0])
+        parts[-1] += b"]}"
+        return parts
+
+    def give_up(self, complaint: str, already: frozenset[str]) -> bool:
+        """Leave out from now on what the server complains of. True if the refused request still had it."""
+        named = {name for name, words in self.optional.items() if re.search(words, complaint, re.IGNORECASE)}
+        with self._lock:
+            if named - self.refused:
+                self.refused |= named
+                self._transcripts.clear()
+        return bool(named - already)
+
+    def own(self, message: Message) -> Any:
+        """The blocks that this endpoint wrote with the message, if it did."""
+        opaque = message.opaque
+        return msgspec.json.decode(opaque.data) if opaque and opaque.origin == self.origin else None
+
+    def seal(self, blocks: object, *, bound: bool = False) -> Opaque:
+        return Opaque(self.origin, encode(blocks).decode(), bound)
+
+    def _encode(self, group: Sequence[Message], marked: bool) -> bytes:
+        first = group[0]
+        if first.role == "user" and first.opaque:
+            if first.opaque.origin != self.origin:
+                raise ProviderError(
+                    f"This conversation was compacted by {first.opaque.origin}, and no other model can read "
+                    "that. Switch back with /model, or go back to before the compaction with /restore."
+                )
+            return first.opaque.data[1:-1].encode()
+        if first.role == "assistant" and not (first.calls or first.text.strip()):
+            return b""
+        return encode(self.items([self._acceptable(message) for message in group], marked))[1:-1]
+
+    def _acceptable(self, message: Message) -> Message:
+        if message.images and "images" in self.refused:
+            return replace(message, text=f"{message.text}\n{NO_IMAGE}".lstrip(), images=())
+        if message.role != "assistant" and (not message.text or message.text.isspace()):
+            return replace(message, text="" if message.images else NO_TEXT)
+        return message

@@ -1,0 +1,104 @@
+"""What views may know of a session."""
+
+import heapq
+from collections.abc import Callable
+
+from dline_jupyter.agent.setup import setup_for
+from dline_jupyter.agent.sizing import budget_for, policy_of
+from dline_jupyter.archive.entries import recall_id
+from dline_jupyter.archive.ledger import Ledger
+from dline_jupyter.context.meter import Meter
+from dline_jupyter.context.reading import Reading, Sample, Weight
+from dline_jupyter.conversation import branches, history
+from dline_jupyter.conversation.conversation import Conversation
+from dline_jupyter.conversation.history import Checkpoint, Exchange, HistoryItem, Listing
+from dline_jupyter.messages import Call
+from dline_jupyter.providers.base import Endpoint
+from dline_jupyter.session.runtime import Runtime
+from dline_jupyter.tools.builtin import label
+
+EXCERPT_CHARACTERS = 120
+
+
+class Report:
+    """A read-only window on a session's current conversation. Nothing here connects or starts a model."""
+
+    def __init__(self, runtime: Runtime, current: Callable[[], Conversation]) -> None:
+        self.free_area = runtime.host.starting_folder
+        self._runtime = runtime
+        self._current = current
+
+    @property
+    def theme(self) -> str:
+        return self._runtime.settings.theme
+
+    @property
+    def conversation_id(self) -> str:
+        return self._current().id
+
+    @property
+    def ledger(self) -> Ledger:
+        return Ledger(self._runtime.database)
+
+    def endpoint(self) -> Endpoint | None:
+        return self._runtime.model()[0]
+
+    def allowed_tools(self) -> list[str]:
+        """Those that the user has allowed for this kernel."""
+        return sorted({tool for tool, _ in self._runtime.grants.current})
+
+    def exchanges(self) -> list[Exchange]:
+        return history.exchanges(self._current().path)
+
+    def history(self) -> list[HistoryItem]:
+        conversation = self._current()
+        return list(history.items(conversation.path, dict(conversation.tree.originals())))
+
+    def checkpoints(self) -> list[Checkpoint]:
+        return self._current().checkpoints()
+
+    def listings(self) -> list[Listing]:
+        return branches.listings(self._current().tree)
+
+    def lines_changed(self) -> tuple[int, int]:
+        return history.lines_changed(list(self._current().tree.nodes.values()))
+
+    def samples(self) -> list[Sample]:
+        return self._current().context.timeline
+
+    def reading(self) -> Reading:
+        """The size of the next request."""
+        conversation = self._current()
+        context = conversation.context
+        endpoint, window = self._runtime.model()
+        origin = endpoint.origin if endpoint else context.setup.origin
+        meter = context.meter
+        if not context.setup.origin or origin != context.setup.origin:
+            system, tools = self._runtime.equipment(window)
+            meter = Meter()
+            meter.add(context.meter.counted)
+            meter.set_up(setup_for(conversation, origin, system, tools.values()))
+        parts = meter.system, meter.setup - meter.system, meter.used - meter.setup
+        budget = budget_for(context, endpoint, window, policy_of(self._runtime.settings))
+        return Reading(endpoint.model if endpoint else "", *parts, budget, meter.measured)
+
+    def largest(self, count: int) -> list[Weight]:
+        """The messages that take the most room."""
+        conversation = self._current()
+        context, prompts = conversation.context, conversation.prompts
+        weights = []
+        for item in heapq.nlargest(count, list(context.items), key=lambda item: item.tokens):
+            text = prompts[item.id].text if item.id in prompts else item.message.text
+            if item.call:  # the list is saved in the notebook, where a result's body must not be
+                text = _subject(item.call)
+            text = text or " ".join(map(_subject, item.message.calls))
+            excerpt = " ".join(text[: 4 * EXCERPT_CHARACTERS].split())[:EXCERPT_CHARACTERS]
+            kind = item.call.name if item.call else item.kind
+            weights.append(
+                Weight(recall_id(item.id), kind, excerpt, round(item.tokens * context.meter.scale))
+            )
+        return weights
+
+
+def _subject(call: Call) -> str:
+    return label(call).subject or call.arguments or "{}"

@@ -1,0 +1,133 @@
+"""What the conversations of one kernel share: the archive, the provider, the tools and what was allowed."""
+
+import os
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from dline_jupyter import forks
+from dline_jupyter.agent.agents import Agents
+from dline_jupyter.agent.loop import Loop
+from dline_jupyter.agent.permissions import Grants
+from dline_jupyter.agent.prompts import SHORT_SYSTEM, SYSTEM
+from dline_jupyter.agent.setup import set_up
+from dline_jupyter.agent.sizing import policy_of
+from dline_jupyter.archive.database import Database
+from dline_jupyter.concurrency import Cancel
+from dline_jupyter.context.budget import SMALL_WINDOW_TOKENS, divide
+from dline_jupyter.conversation.conversation import Conversation
+from dline_jupyter.events import Listener
+from dline_jupyter.host import Host
+from dline_jupyter.model import Model
+from dline_jupyter.providers import connection
+from dline_jupyter.providers.base import Endpoint
+from dline_jupyter.providers.catalogue import KEY_VARIABLES
+from dline_jupyter.session import registry
+from dline_jupyter.settings import Dline, folders, keys
+from dline_jupyter.tools import builtin
+from dline_jupyter.tools.base import Tool
+
+if TYPE_CHECKING:
+    from dline_jupyter.tools.mcp.servers import Servers
+
+CONNECTION_SETTINGS = ("provider", "model", "base_url", "protocol", "context_window", "max_output_tokens")
+
+
+class Runtime:
+    """Owns what outlives a conversation. A kernel has one, which its magics and `ask()` share."""
+
+    def __init__(self, settings: Dline, host: Host) -> None:
+        self.settings = settings
+        self.host = host
+        self.database = Database(folders.data_folder())
+        self.grants = Grants(settings)
+        self._provider: connection.Provider | None = None
+        self._connected_as: object = None
+        self._servers: Servers | None = None
+        self._server_tools: list[Tool] = []
+        self._lock = threading.RLock()
+        forks.renew(self)
+        for variable in KEY_VARIABLES:
+            keys.guard_variable(variable)
+
+    def refresh(self) -> None:
+        """Follow the config file and the environment."""
+        with self._lock:
+            self.settings.refresh()
+            if self.database.path.parent != folders.data_folder() or self.database.was_moved():
+                self.database.close()
+                self.database = Database(folders.data_folder())
+
+    def model(self) -> tuple[Endpoint | None, int | None]:
+        """The chosen model and its window, as far as they are known without connecting."""
+        if (provider := self._provider) and self._connected_as == self._connection_settings():
+            return provider.endpoint, provider.limits.window
+        endpoint = connection.choose(self.settings)
+        window = connection.known_window(endpoint, self.settings) if endpoint else None
+        return endpoint, window or self.settings.context_window or None
+
+    def equipment(self, window: int | None) -> tuple[str, dict[str, Tool]]:
+        """The system prompt and the tools that suit a model with this window."""
+        budget = divide(window, policy_of(self.settings))
+        small = budget is not None and budget.window < SMALL_WINDOW_TOKENS
+        tools = builtin.offered(small=small, has_page=not small and self.host.notebook() is not None)
+        tools += [*self._server_tools, *registry.TOOLS.values()]
+        return SHORT_SYSTEM if small else SYSTEM, {tool.name: tool for tool in tools}
+
+    def agent(
+        self, conversation: Conversation, emit: Listener, cancel: Cancel
+    ) -> tuple[Loop, Callable[[], None]]:
+        """Connect. Returns a loop for this thread, and a function that sets the conversation up for it."""
+        with self._lock:
+            provider = self._connect(emit)
+            self._start_servers(emit)
+        system, tools = self.equipment(provider.limits.window)
+        model = Model(provider, self.database, conversation.id)
+        agents = Agents(model, self.settings, self.host, self.grants, registry.notify, cancel)
+        origin = provider.endpoint.origin
+        return agents.loop(conversation, tools, emit), lambda: set_up(
+            conversation, origin, system, tools.values()
+        )
+
+    def close(self) -> None:
+        if self._servers:
+            self._servers.close()
+        self._disconnect()
+        self.database.close()
+
+    def after_fork(self) -> None:
+        """Connect anew: on a socket that is shared with other processes, any of them may get the reply."""
+        self._lock = threading.RLock()
+        self._provider = None
+        self._servers = None
+
+    def _connection_settings(self) -> object:
+        named = self.settings.file.providers
+        variables = [keys.OWN_VARIABLE, *(provider.api_key_env for provider in named.values())]
+        variables += KEY_VARIABLES
+        chosen = [getattr(self.settings, name) for name in CONNECTION_SETTINGS]
+        return chosen, named, [os.environ.get(name) for name in variables if name]
+
+    def _connect(self, emit: Listener) -> connection.Provider:
+        provider = self._provider
+        if (
+            not provider
+            or self._connected_as != self._connection_settings()
+            or not connection.is_live(provider)
+        ):
+            self._disconnect()
+            provider = self._provider = connection.connect(self.settings, self.host, emit)
+            self._connected_as = self._connection_settings()
+        return provider
+
+    def _disconnect(self) -> None:
+        if provider := self._provider:
+            self._provider = None
+            provider.close()
+
+    def _start_servers(self, emit: Listener) -> None:
+        if self.settings.file.mcp or self._servers:
+            from dline_jupyter.tools.mcp.servers import Servers
+
+            self._servers = self._servers or Servers()
+            self._server_tools = self._servers.tools(self.settings.file.mcp, emit)

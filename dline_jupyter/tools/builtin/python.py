@@ -1,0 +1,43 @@
+"""The `python` tool."""
+
+from contextlib import nullcontext
+
+import msgspec
+
+from dline_jupyter.interrupts import on_main_thread
+from dline_jupyter.messages import Outcome
+from dline_jupyter.tools.arguments import typed_tool
+from dline_jupyter.tools.base import Action, Scope, ToolError
+from dline_jupyter.tools.running.sharing import taking_turns
+
+
+class _Arguments(msgspec.Struct):
+    code: str
+
+
+def _prepare(arguments: _Arguments, scope: Scope) -> Action:
+    code = arguments.code
+    if not code.strip():
+        raise ToolError("`code` is empty. Send the Python code to run.")
+
+    def run() -> Outcome:
+        with nullcontext() if on_main_thread() else taking_turns(code, scope.host.namespace, scope.assigned):
+            return scope.host.run_python(code, scope.on_output)
+
+    return Action("run", "Python", run, code, "python")
+
+
+TOOL = typed_tool(
+    "python",
+    "Run Python in the user's live session. Their variables are already there, and yours stay for later "
+    "calls and for their own cells. Returns what is printed, the value of the last expression, any "
+    "traceback, and figures as images; the user sees the code and plots too. Top-level await works. Keep "
+    "large data in variables and print only what you need (shape, head, a summary). Don't rebind or mutate "
+    "the user's variables unless asked: use new names.",
+    _Arguments,
+    _prepare,
+    subject="code",
+    language="python",
+    ordered=True,
+    terse="Run Python code. The user's variables are already defined. Returns what the code prints.",
+)

@@ -1,0 +1,1 @@
+"""What the file tools share: places, encodings, pages and changes."""

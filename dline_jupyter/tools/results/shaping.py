@@ -1,0 +1,130 @@
+"""From what a call returned to what is kept, and from that to what the model reads."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from dline_jupyter.context import tokens as counting
+from dline_jupyter.masking import MASK, is_secret, mask
+from dline_jupyter.messages import Call, Message, Outcome
+from dline_jupyter.phrases import plural
+from dline_jupyter.tools.cutting import cut, cut_both, size
+from dline_jupyter.tools.results import outputs as saved
+
+KEPT_BYTES = 100 * 1024
+PREVIEW_BYTES = 16_000
+RESULT_BYTES = 64_000
+STATUS_BYTES = 1_000
+FRAME_BYTES = 3_000  # room in a result for the status, the notes and a path
+PRECISION = 20  # a preview is within one part in this many of the longest that fits
+STDERR = "[stderr]"
+TRUNCATED = "[Output was truncated. The part left out was not kept.]"
+EMPTY = "(no output)"
+PICTURES = ("image/png", "image/jpeg", "image/gif")  # base64, which a mask could only damage
+
+
+def kept(outcome: Outcome) -> Outcome:
+    """The outcome with no secret in it, and no longer than the archive, hooks and views should hold."""
+    text, stderr = _clean(outcome.text), _clean(outcome.stderr)
+    truncated = outcome.truncated or size(text) + size(stderr) > KEPT_BYTES
+    text, stderr = cut_both(text, stderr, KEPT_BYTES)
+    change = outcome.change
+    return replace(
+        outcome,
+        text=text,
+        stderr=stderr,
+        truncated=truncated,
+        status=cut(_clean(outcome.status), STATUS_BYTES),
+        displays=tuple(map(_clean, outcome.displays)),
+        change=change
+        and replace(change, path=_clean(change.path), diff=cut(_clean(change.diff), KEPT_BYTES)),
+        todo=outcome.todo and tuple(replace(task, text=_clean(task.text)) for task in outcome.todo),
+    )
+
+
+def _clean(value: Any) -> Any:
+    if isinstance(value, str):
+        return mask(value)
+    if isinstance(value, dict):
+        return {_clean(name): _clean_field(str(name), item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_clean(item) if isinstance(item, str | dict | list | tuple) else item for item in value]
+    return value
+
+
+def _clean_field(name: str, value: Any) -> Any:
+    if isinstance(value, str) and name in PICTURES:
+        return value
+    return MASK if isinstance(value, str) and is_secret(name, value) else _clean(value)
+
+
+def whole(outcome: Outcome) -> str:
+    """All the text of a kept outcome."""
+    return _laid_out(outcome.status, TRUNCATED if outcome.truncated else "", outcome.text, outcome.stderr)
+
+
+def _laid_out(status: str, note: str, text: str, stderr: str) -> str:
+    lead = [line for line in (status, note) if line]
+    if stderr and (lead or text):
+        return "\n".join([*lead, *([text.removesuffix("\n")] if text else []), STDERR, stderr])
+    return "\n".join([*lead, *filter(None, (text, stderr))])
+
+
+def shape(
+    call: Call, outcome: Outcome, *, previewed: bool, outputs: Path, tokens: int | None, images: bool
+) -> Message:
+    """A kept outcome as the model reads it. Only the status is kept beyond `tokens`."""
+    room = None if tokens is None else tokens - counting.RESULT_TOKENS
+    pictures = list(outcome.images) if images else []
+    if room is not None and pictures:
+        for_text = min(room // 2, size(whole(outcome)) + len(EMPTY))
+        while pictures and sum(map(counting.of_image, pictures)) > room - for_text:
+            pictures.pop()
+        room -= sum(map(counting.of_image, pictures))
+    unseen = ""
+    if missing := len(outcome.images) - len(pictures):
+        why = "no room in the context" if images else "you can't see images"
+        unseen = f"[{plural(missing, 'image')} shown to the user only: {why}.]"
+
+    limit = PREVIEW_BYTES if previewed else RESULT_BYTES - FRAME_BYTES
+    text = "\n".join(filter(None, (whole(outcome), unseen))) or ("" if pictures else EMPTY)
+    if size(outcome.text) + size(outcome.stderr) > limit or not _fits(text, room):
+        text = _preview(outcome, unseen, limit, room, outputs if previewed else None)
+    return Message("tool", text, tuple(pictures), call_id=call.id, is_error=outcome.is_error)
+
+
+def _fits(text: str, room: int | None) -> bool:
+    # A token is at least a byte, so a short result needs no counting.
+    return room is None or size(text) <= room or counting.count(text) <= room
+
+
+def _preview(outcome: Outcome, unseen: str, limit: int, room: int | None, outputs: Path | None) -> str:
+    note = "[Cut to fit. Ask for less at a time.]"
+    if outputs:
+        original = whole(outcome)
+        held = "What was kept of it (the middle is gone)" if outcome.truncated else "All of it"
+        try:
+            saved.save(original, outputs)
+            note = f"[Output cut. {held} is in {saved.path_for(original, outputs)} for read or search.]"
+        except OSError:
+            limit = RESULT_BYTES - FRAME_BYTES
+            fits = size(outcome.text) + size(outcome.stderr) <= limit and _fits(original, room)
+            note = TRUNCATED if outcome.truncated else ""
+            if not fits:
+                note = "[Output cut. It could not be saved.]"
+    notes = [line for line in (note, unseen) if line]
+    while notes and room is not None and counting.count("\n".join(notes)) > room // 2:
+        notes.pop()  # the marks still say that it was cut
+    note = "\n".join(notes)
+
+    # The longest that fits, by halving.
+    best, low, high = outcome.status or "…", 0, limit
+    while high - low > low // PRECISION:
+        text = _laid_out(outcome.status, note, *cut_both(outcome.text, outcome.stderr, limit))
+        if _fits(text, room):
+            best, low = text, limit
+        else:
+            high = limit - 1
+        limit = (low + high + 1) // 2
+    return best

@@ -1,0 +1,1 @@
+"""Running Python for the agent, and recording what it shows."""

@@ -1,0 +1,1 @@
+"""Building HTML, Markdown and text in which what others wrote stays text."""

@@ -1,0 +1,156 @@
+"""The chat box: a transcript, and a field for prompts and commands."""
+
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from dline_jupyter import interrupts
+from dline_jupyter.errors import DlineError, Stopped
+from dline_jupyter.kernel.host import IPythonHost
+from dline_jupyter.kernel.tap import on_main, tap
+from dline_jupyter.session.report import Report
+from dline_jupyter.settings import Dline
+from dline_jupyter.views.html import code, style
+from dline_jupyter.views.html.markup import Prose
+from dline_jupyter.views.html.static import FEED_PREFIX, Static
+from dline_jupyter.views.html.tags import Html, tag
+from dline_jupyter.views.panels import history
+from dline_jupyter.views.turn.live import Live, Stage
+from dline_jupyter.views.turn.state import TurnState
+from dline_jupyter.views.widgets.feed import Feed
+from dline_jupyter.views.widgets.surface import Gesture, Surface
+
+EARLIER_TURNS = 10
+PLACEHOLDER = "Ask about your data, or type /help"
+SAVED_NOTE = "A chat box was open here. Run the cell to go on, or /history to read the conversation."
+TERMINAL_NOTE = "The chat box needs a notebook. Here, type %dline and your prompt."
+
+
+class Chat:
+    """The stage for every turn that is typed into it."""
+
+    def __init__(
+        self, report: Report, settings: Dline, host: IPythonHost, submit: Callable[[str, Stage], object]
+    ) -> None:
+        """`submit` runs a prompt or a command, and returns the command's view."""
+        self._report = report
+        self._settings = settings
+        self._submit = submit
+        self.cell = host.cell()
+        self._transcript = list(self._earlier(live=True))
+        self._waiting: deque[str] = deque()
+        self._live: Live | None = None
+        self._feed = Feed(self._frame(), self._act, self._static, FEED_PREFIX + uuid.uuid4().hex)
+        self.paint([])
+
+    def feed(self) -> Feed:
+        return self._feed
+
+    def show_again(self) -> None:
+        """The cell that opened the box has ended, so its output can't be added to."""
+
+    @contextmanager
+    def attending(self, live: Live) -> Iterator[None]:
+        self._live = live
+        try:
+            with tap(self._feed.model_id, lambda data: self._feed.receive(data.get("content", {}))):
+                yield
+        finally:
+            self._live = None
+
+    def paint(self, parts: list[Html]) -> None:
+        queued = [
+            tag("div", history.prompt(line), style=style.MUTED, title="Queued")
+            for line in list(self._waiting)
+        ]
+        self._feed.patch([*self._transcript, *parts, *queued])
+
+    def finish(self, turn: TurnState) -> None:
+        self._transcript += turn.live()
+        if turn.footer.started:
+            self._transcript.append(turn.footer.html(warning=False))
+
+    def _act(self, action: Gesture) -> None:
+        line = action.value.strip()
+        if action.name == "send" and line == "/status" and self._live:
+            self._live.act(Gesture("status"))
+        elif action.name == "send" and line:
+            self._waiting.append(action.value)
+            on_main(self._work)
+        elif self._live:
+            self._live.act(action)
+
+    def _work(self) -> None:
+        """What is sent during a turn waits for it."""
+        while self._waiting and not self._live:
+            self._run(self._waiting.popleft())
+
+    def _run(self, line: str) -> None:
+        self._transcript.append(history.prompt(line))
+        self._feed.host(None)
+        self.paint([])
+        try:
+            with interrupts.handled():
+                self._reply(self._submit(line, self))
+        except (Stopped, KeyboardInterrupt) as stop:
+            self._transcript.append(style.callout(style.GREY, "■", str(stop) or "Stopped."))
+        except DlineError as error:
+            self._transcript.append(style.callout(style.RED, "✕", str(error)))
+        except Exception as error:  # the kernel only logs what a widget's handler raises
+            self._transcript.append(style.callout(style.RED, "✕", f"Dline failed: {type(error).__name__}"))
+            raise
+        finally:
+            self.paint([])
+            self._feed.show(self._frame())
+
+    def _reply(self, view: object) -> None:
+        if isinstance(view, Surface):
+            self._feed.host(view)
+        elif hasattr(view, "_repr_mimebundle_"):
+            bundle = view._repr_mimebundle_()
+            self._transcript.append(Html(bundle.get("text/html") or code.output(bundle["text/plain"])))
+
+    def _earlier(self, *, live: bool) -> Iterator[Html]:
+        turns = self._report.exchanges()
+        if len(turns) > EARLIER_TURNS:
+            yield tag("div", style.muted("Earlier turns are in /history."), style="margin:8px 0;")
+        for turn in turns[-EARLIER_TURNS:]:
+            yield history.prompt(turn.prompt)
+            yield Prose(turn.answer).html(live)
+
+    def _frame(self) -> Html:
+        settings = self._settings
+        try:
+            warning = self._report.reading().warning
+        except DlineError:  # the next prompt will say what is wrong
+            warning = ""
+        effort = style.muted(f"● {settings.effort} · /effort")
+        field = tag(
+            "textarea",
+            class_="dline-field dline-composer",
+            data_field="prompt",
+            placeholder=PLACEHOLDER,
+            aria_label="Prompt",
+            rows=1,
+        )
+        return style.frame(
+            style.card(
+                tag("div", tag("div", data_parts=True), class_="dline-transcript", role="log"),
+                tag("div", data_guests=True),
+                tag("div", effort, class_="dline-effort", style="text-align:right;margin:2px 0;"),
+                tag(
+                    "div",
+                    field,
+                    style.button("Send", "send", primary=True, style="padding:6px 14px;"),
+                    data_form=True,
+                    style="display:flex;align-items:flex-end;gap:8px;",
+                ),
+                tag("div", style.warning(warning), style="margin-top:6px;") if warning else None,
+            ),
+            theme=settings.theme,
+        )
+
+    def _static(self) -> Static:
+        card = style.card(self._earlier(live=False), style.muted(SAVED_NOTE))
+        return Static(TERMINAL_NOTE, style.frame(card, theme=self._report.theme))

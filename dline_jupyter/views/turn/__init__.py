@@ -1,0 +1,1 @@
+"""A turn: live, saved and in a terminal."""

@@ -1,0 +1,1 @@
+"""The one widget, and what feeds it."""
