@@ -22,6 +22,7 @@ MEASURES = (
     "parallel",
     "views",
     "masking",
+    "record",
     "scaling",
 )
 QUIET_SAMPLE_SECONDS = 1

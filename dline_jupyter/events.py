@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec.structs import astuple
 
-from dline_jupyter.messages import Call, CallStatus, Message, Outcome, Task, Usage
+from dline_jupyter.messages import Call, CallStatus, Frozen, Message, Outcome, Task, Usage
 
 
 @dataclass(frozen=True)
@@ -172,6 +172,21 @@ class Metered(Event):
     window: int | None
     warning: str  # empty while there is room
     spend: Spend  # of this turn so far
+
+
+@dataclass(frozen=True)
+class RecordMade(Event):
+    """What the cell's output must hold for a replay. It takes the place of any that came before."""
+
+    record: Frozen
+
+
+@dataclass(frozen=True)
+class Verdict(Event):
+    """How far a replayed answer holds. An unchecked one gets another later, once that is known."""
+
+    state: Literal["current", "unchecked", "stale"]
+    reason: str = ""
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,15 @@ from dline_jupyter.messages import Outcome
 class Cell:
     """The notebook cell that is running."""
 
-    id: str
+    id: str  # the same as `run`, where the front end gives none
     run: str  # differs each time that the cell is run
     notebook: str = ""  # absolute path, where the front end tells it
+    loader: str = ""  # the id of the cell that loaded Dline
+
+    @property
+    def has_saved_id(self) -> bool:
+        """Whether the notebook's file knows the cell by this id."""
+        return self.id != self.run and not self.id.startswith("vscode-notebook-cell:")
 
 
 @dataclass(frozen=True)

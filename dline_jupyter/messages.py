@@ -11,24 +11,26 @@ Role = Literal["user", "assistant", "tool"]
 CallStatus = Literal["finished", "denied", "stopped", "not run"]
 Stop = Literal["end", "calls", "length", "refusal"]
 
+RECORD_TYPE = "application/vnd.dline.record+json"  # the part of an output that replay reads
+
 
 def well_formed(text: str) -> str:
     """Replace lone surrogates, which neither JSON nor SQLite can carry."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """A frozen value that the archive can store as JSON. It is in no cycle, so the collector skips it."""
 
 
-class Image(Record, frozen=True):
+class Image(Frozen, frozen=True):
     data: str  # base64
     media_type: str
     width: int
     height: int
 
 
-class Call(Record, frozen=True):
+class Call(Frozen, frozen=True):
     id: str
     name: str
     arguments: str  # JSON as the model wrote it, so possibly malformed
@@ -42,7 +44,7 @@ class Call(Record, frozen=True):
         return value if isinstance(value, str) else ""
 
 
-class Opaque(Record, frozen=True):
+class Opaque(Frozen, frozen=True):
     """A provider's own blocks, sent back unaltered and only to the `origin` that wrote them."""
 
     origin: str
@@ -50,7 +52,7 @@ class Opaque(Record, frozen=True):
     bound: bool = False  # void once anything earlier in the request changes, as Claude's thinking is
 
 
-class Message(Record, frozen=True):
+class Message(Frozen, frozen=True):
     """One message. A user message with `opaque` is a native compaction, and stands for those blocks."""
 
     role: Role
@@ -66,7 +68,7 @@ class Message(Record, frozen=True):
         force_setattr(self, "text", well_formed(self.text))
 
 
-class Definition(Record, frozen=True):
+class Definition(Frozen, frozen=True):
     """A tool as the model is told of it."""
 
     name: str
@@ -74,7 +76,7 @@ class Definition(Record, frozen=True):
     schema: dict[str, Any]
 
 
-class Usage(Record, frozen=True):
+class Usage(Frozen, frozen=True):
     """Tokens of one or more requests. The four kinds don't overlap: `input_tokens` is uncached."""
 
     input_tokens: int = 0
@@ -99,7 +101,7 @@ class Usage(Record, frozen=True):
         )
 
 
-class Request(Record, frozen=True):
+class Request(Frozen, frozen=True):
     system: str
     tools: tuple[Definition, ...]
     messages: Sequence[Message]
@@ -111,7 +113,7 @@ class Request(Record, frozen=True):
     deadline_seconds: float | None = None  # for the whole attempt
 
 
-class Completion(Record, frozen=True):
+class Completion(Frozen, frozen=True):
     """A finished reply. After `length` it holds no call that was cut short."""
 
     message: Message
@@ -129,14 +131,14 @@ class Completion(Record, frozen=True):
         return self.stop == "length" and not self.message.calls
 
 
-class Task(Record, frozen=True):
+class Task(Frozen, frozen=True):
     """One line of the to-do list."""
 
     text: str
     status: Literal["pending", "active", "done"] = "pending"
 
 
-class Change(Record, frozen=True):
+class Change(Frozen, frozen=True):
     """A change to one file. `before` and `after` are SHA-256 digests; `before` is empty for a new file."""
 
     path: str
@@ -147,7 +149,15 @@ class Change(Record, frozen=True):
     after: str
 
 
-class Outcome(Record, frozen=True):
+class FileWrite(Frozen, frozen=True):
+    """A file that Python code wrote, from the working directory, with short digests before and after."""
+
+    path: str
+    before: str
+    after: str
+
+
+class Outcome(Frozen, frozen=True):
     """What a call returned, before it is shaped for the model."""
 
     text: str = ""
@@ -159,4 +169,5 @@ class Outcome(Record, frozen=True):
     displays: tuple[dict[str, Any], ...] = ()  # MIME bundles for the user alone
     change: Change | None = None
     todo: tuple[Task, ...] | None = None
+    written: tuple[FileWrite, ...] = ()
     basis: tuple[str, ...] = ()  # what must still be so for a replay, where that is not the whole result

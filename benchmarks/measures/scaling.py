@@ -22,6 +22,7 @@ COMMANDS = (
     *("/resume {id}", "/resume", "/context", "/context json", "/autocompact", "/autocompact default"),
     *("/usage", "/usage local", "/status", "/config", "/config effort=medium", "/stats", "/model"),
     *("/effort", "/history", "/todo", "/code", "/export out.md --yes", "/help", "chat"),
+    "/freeze out.ipynb --yes",
     *(
         "/compact",
         "/restore",
@@ -124,6 +125,10 @@ def time_commands(kernel, provider, scale):
         if command == "/code":
             provider.call("python", code="1")
             kernel.ok("%dline Run some code.")
+        if command.startswith("/freeze"):  # it grows with the notebook: a cell for each message
+            cells = [{"cell_type": "code", "source": f"x = {n}"} for n in range(MESSAGES * scale)]
+            cells.append({"cell_type": "code", "source": "%dline Run some code."})
+            Path(kernel.folder, "notebook.ipynb").write_text(json.dumps({"cells": cells}))
         if command == "/compact":
             for way, code in ways("Go.").items():
                 provider.script(call("recall", query="Question 7:"))

@@ -18,7 +18,7 @@ from dline_jupyter.events import Event, Listener
 from dline_jupyter.host import Host
 from dline_jupyter.messages import Outcome
 from dline_jupyter.model import Model
-from dline_jupyter.settings import Dline
+from dline_jupyter.settings import Dline, folders
 from dline_jupyter.tools.base import Scope, Tool
 
 
@@ -62,7 +62,8 @@ class Agents:
             self._permissions,
             self._host,
             conversation.tree,
-            self._model,
+            folders.outputs_folder(self._model.conversation),
+            lambda: self._model.limits.images,
             self._delegate,
             emit,
             cancel,

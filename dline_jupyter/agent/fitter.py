@@ -7,7 +7,7 @@ from dataclasses import replace
 from msgspec.structs import replace as amend
 
 from dline_jupyter.agent.sizing import NextRequest, policy_of
-from dline_jupyter.archive.entries import ROOT, CellLink, MessageEntry, Recap
+from dline_jupyter.archive.entries import ROOT, MessageEntry, Recap
 from dline_jupyter.compaction import brief
 from dline_jupyter.compaction.compactor import Compactor
 from dline_jupyter.concurrency import Cancel
@@ -55,19 +55,17 @@ class Fitter:
         if not budget.automatic:
             self._trim()
 
-    def compact(
-        self, *, automatic: bool, focus: str = "", link: CellLink | None = None, notice: str = ""
-    ) -> bool:
+    def compact(self, *, automatic: bool, focus: str = "", notice: str = "") -> bool:
         """Compact whatever the size. False if there is nothing to cover."""
         compactor = self._compactor(focus)
         if not compactor.fresh:
             return False
         if notice:
             self._emit(Notice(notice, "warning"))
-        self._compact(compactor, automatic=automatic, link=link)
+        self._compact(compactor, automatic=automatic)
         return True
 
-    def recap(self, base: int, link: CellLink | None) -> None:
+    def recap(self, base: int) -> None:
         """Go back to `base`, and put a summary in place of what followed it."""
         conversation = self._conversation
         source = conversation.head
@@ -83,7 +81,7 @@ class Fitter:
                 conversation.move(base)
                 size = tokens.of_message(message)
                 after = conversation.context.used + round(size * conversation.context.meter.ratio)
-                conversation.append(Recap(message, size, text, source, before, after, prompts, link))
+                conversation.append(Recap(message, size, text, source, before, after, prompts))
 
     def _compactor(self, focus: str = "") -> Compactor:
         conversation, request = self._conversation, self._request
@@ -107,14 +105,14 @@ class Fitter:
         assert budget
         return budget
 
-    def _compact(self, compactor: Compactor, *, automatic: bool, link: CellLink | None = None) -> None:
+    def _compact(self, compactor: Compactor, *, automatic: bool) -> None:
         conversation = self._conversation
         head = conversation.head
         facts = brief.Facts(
             conversation.user_texts, conversation.todo, list(conversation.files), self._variables()
         )
         with self._announced(automatic=automatic):
-            summary = amend(compactor.compact(facts), automatic=automatic, link=link)
+            summary = amend(compactor.compact(facts), automatic=automatic)
             with self._unless_moved(head):
                 conversation.append(summary)
 

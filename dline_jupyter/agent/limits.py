@@ -8,6 +8,7 @@ from dline_jupyter.errors import LimitReached, SettingError
 from dline_jupyter.messages import Call, Completion
 from dline_jupyter.model import Model
 from dline_jupyter.settings import Dline
+from dline_jupyter.tools.results.digests import steady_part
 
 NUDGE_AT_REPEAT = 3
 END_AT_REPEAT = 5
@@ -64,7 +65,9 @@ class Repeats:
 
     def nudge(self, results: Iterable[tuple[Call, str]]) -> str:
         """Count a round's calls, each with its result's digest. Returns what the model must be told."""
-        round = {(call.name, "".join(call.arguments.split()), digest) for call, digest in results}
+        round = {
+            (call.name, "".join(call.arguments.split()), steady_part(digest)) for call, digest in results
+        }
         repeated = round & self._seen
         self._seen |= round
         if not repeated:

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import time
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 from dline_jupyter.agent.permissions import Refusal
 from dline_jupyter.agent.prompts import HELD, NOT_RUN, STOPPED
 from dline_jupyter.agent.toolbox import Toolbox, failure
+from dline_jupyter.archive import notebooks
 from dline_jupyter.archive.entries import Result
 from dline_jupyter.context import tokens
 from dline_jupyter.context.allowance import Allowance
@@ -17,7 +19,7 @@ from dline_jupyter.errors import ApprovalUnavailable, ArchiveError, Stopped
 from dline_jupyter.events import CallFinished, CallStarted, TodoChanged
 from dline_jupyter.host import Question
 from dline_jupyter.messages import Call, CallStatus, Message, Outcome, well_formed
-from dline_jupyter.settings import keys
+from dline_jupyter.settings import folders, keys
 from dline_jupyter.tools.base import Action, Interrupted
 from dline_jupyter.tools.results.digests import Findings, digest
 from dline_jupyter.tools.results.shaping import kept, whole
@@ -36,7 +38,7 @@ class Round:
         self._conversation = conversation
         self._allowance = allowance
         self._announced: set[str] = set()
-        self._began: set[str] = set()
+        self._began: dict[str, float] = {}
         self._finished: dict[str, tuple[Result, Outcome]] = {}  # each with its original
 
     @property
@@ -126,7 +128,7 @@ class Round:
         )
 
     def _attempt(self, call: Call, action: Action) -> tuple[Outcome, CallStatus]:
-        self._began.add(call.id)
+        self._began[call.id] = time.time()
         try:
             return action.run(), "finished"
         except Interrupted as interrupt:
@@ -149,9 +151,11 @@ class Round:
             message = replace(message, text=HELD, images=())
             size = tokens.of_message(message)
         self._allowance.take(size)
-        result = replace(
-            recorded or _result(message, outcome, status), message=message, tokens=size, held=held
-        )
+        result = recorded or _result(message, outcome, status, self._began.get(call.id))
+        result = replace(result, message=message, tokens=size, held=held)
+        for file in () if recorded else outcome.written:
+            path = folders.working_directory() / file.path
+            notebooks.note_written(self._conversation.tree.database, str(path), file.after)
         self._finished[call.id] = result, outcome
         if call.id in self._announced:
             self._toolbox.emit(CallFinished(call, outcome, result.status))
@@ -159,10 +163,19 @@ class Round:
             self._toolbox.emit(TodoChanged(outcome.todo))
 
 
-def _result(message: Message, outcome: Outcome, status: CallStatus) -> Result:
+def _result(message: Message, outcome: Outcome, status: CallStatus, began: float | None) -> Result:
     if status != "finished":
         reason = outcome.reason if isinstance(outcome, Refusal) else ""
         return Result(message, 0, reason=reason, status=status)
     change = outcome.change and replace(outcome.change, diff="")
     evidence = outcome.evidence if isinstance(outcome, Findings) else ()
-    return Result(message, 0, digest(outcome), change, outcome.todo, evidence, status=status)
+    return Result(
+        message,
+        0,
+        digest(outcome, began),
+        change,
+        outcome.todo,
+        evidence,
+        status=status,
+        written=outcome.written,
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from dline_jupyter.agent.permissions import Permissions
 from dline_jupyter.archive.tree import Tree
@@ -9,7 +10,6 @@ from dline_jupyter.concurrency import Cancel, Inbox
 from dline_jupyter.events import CallOutput, Listener
 from dline_jupyter.host import Host
 from dline_jupyter.messages import Call, Message, Outcome
-from dline_jupyter.model import Model
 from dline_jupyter.settings import folders
 from dline_jupyter.tools.base import Action, Scope, Tool, ToolError
 from dline_jupyter.tools.results.shaping import shape
@@ -23,7 +23,8 @@ class Toolbox:
     permissions: Permissions
     host: Host
     tree: Tree
-    model: Model
+    outputs: Path  # where long results are saved
+    sees_images: Callable[[], bool]
     delegate: Callable[[str, Scope], Outcome]
     emit: Listener
     cancel: Cancel
@@ -46,16 +47,16 @@ class Toolbox:
             call,
             outcome,
             previewed=not tool or tool.previewed,
-            outputs=folders.outputs_folder(self.model.conversation),
+            outputs=self.outputs,
             tokens=share,
-            images=self.model.limits.images,
+            images=self.sees_images(),
         )
 
     def _scope(self, call: Call, share: Callable[[], int | None]) -> Scope:
         return Scope(
             self.host,
             folders.working_directory(),
-            folders.outputs_folder(self.model.conversation),
+            self.outputs,
             self.tree,
             self.cancel,
             lambda text: self.emit(CallOutput(call.id, text)),

@@ -8,20 +8,25 @@ from dataclasses import dataclass
 from dline_jupyter.agent import kernel_news
 from dline_jupyter.agent.loop import Loop
 from dline_jupyter.agent.mentions import attachments
+from dline_jupyter.agent.round import Round
 from dline_jupyter.archive import calibrations
 from dline_jupyter.archive.entries import CellLink, Ending, Prompt
 from dline_jupyter.context import tokens
 from dline_jupyter.conversation import unanswered
+from dline_jupyter.conversation.conversation import Conversation
 from dline_jupyter.errors import DlineError, LimitReached, SettingError
-from dline_jupyter.events import Notice, TurnFinished, TurnStarted
+from dline_jupyter.events import Listener, Notice, Spend, TurnFinished, TurnStarted
 from dline_jupyter.host import Host
 from dline_jupyter.masking import MASK, mask
 from dline_jupyter.messages import Message, Usage
-from dline_jupyter.settings import folders
+from dline_jupyter.settings import Dline, folders
 
 MAX_PROMPT_CHARACTERS = 10_000_000
 MASKED = f"The model sees {MASK} for a secret in this prompt. To use one, name a variable that holds it."
 TOO_LONG = "Put the text in a variable or a file, and name that in the prompt."
+
+# Gives a loop for the conversation, and a function that makes the conversation ready for the model.
+Connect = Callable[[Conversation], tuple[Loop, Callable[[], None]]]
 
 
 @dataclass(frozen=True)
@@ -50,35 +55,49 @@ def checked_prompt(prompt: str) -> str:
 class Turn:
     """One prompt, with the kernel as it was when that was asked. The replayer decides how it is answered.
 
-    `set_up` makes the conversation ready for the model.
+    It needs no model until it is told to `connect`.
     """
 
-    def __init__(
-        self, prompt: str, loop: Loop, host: Host, set_up: Callable[[], None], *, in_cell: bool
-    ) -> None:
+    loop: Loop  # once connected
+
+    def __init__(self, prompt: str, host: Host, settings: Dline, emit: Listener, connect: Connect) -> None:
         self.prompt = prompt
-        self.loop = loop
+        self.host = host
+        self.emit = emit
         self.opening: Prompt | None = None  # once it has been saved
         self.text = ""
         self.replayed = False
-        self._host = host
-        self._set_up = set_up
-        self._level = loop.request.settings.kernel_context
-        self._variables = host.variables()
-        self.attached = attachments(prompt, self._variables, folders.working_directory())
+        self.is_blind = settings.kernel_context == "off"
+        self.has_samples = settings.kernel_context == "full"
+        self.variables = host.variables()
+        self.attached = attachments(prompt, self.variables, folders.working_directory())
         self.described: dict[str, str] = {}
-        if in_cell or self._level != "off":
-            self.described = kernel_news.survey(self._variables, prompt, samples=self._level == "full")
+        if not self.is_blind:
+            self.described = kernel_news.survey(self.variables, prompt, samples=self.has_samples)
+        self._activity = host.activity()
+        self._connect = connect
+        self._set_up: Callable[[], None] | None = None
+        self._conversation = ""
+
+    @property
+    def error(self) -> str:
+        """How the user's last cell failed, if it did."""
+        return self._activity.error
+
+    def connect(self, conversation: Conversation) -> None:
+        self.loop, self._set_up = self._connect(conversation)
 
     @contextmanager
-    def announced(self, *, replaying: bool) -> Iterator[None]:
-        """Emit the turn's first event, and its last however it ends."""
-        emit, request = self.loop.emit, self.loop.request
+    def announced(
+        self, conversation: Conversation, number: int, replaying: str | None = None
+    ) -> Iterator[None]:
+        """Emit the turn's first event, and its last however it ends. `replaying` names a record's model."""
         began = time.monotonic()
-        number = len(self.loop.conversation.prompts) + 1
-        emit(TurnStarted(self.prompt, request.model.endpoint.model, number, replaying))
+        self._conversation = conversation.id
+        model = self.loop.request.model.endpoint.model if replaying is None else replaying
+        self.emit(TurnStarted(self.prompt, model, number, replaying is not None))
         if MASK in self.prompt:
-            emit(Notice(MASKED))
+            self.emit(Notice(MASKED))
         error = ""
         try:
             yield
@@ -86,35 +105,47 @@ class Turn:
             error = str(failure) if isinstance(failure, DlineError) else "Stopped."
             raise
         finally:
-            emit(request.metered())
-            emit(TurnFinished(self.text, request.model.spend, time.monotonic() - began, self.replayed, error))
+            if self._set_up:
+                self.emit(self.loop.request.metered())
+            self.emit(TurnFinished(self.text, self._spend, time.monotonic() - began, self.replayed, error))
 
     def ask(self, link: CellLink | None) -> None:
         """Save the prompt, and have the model answer it."""
+        assert self._set_up
         conversation = self.loop.conversation
         with conversation.tree.writing():
             self._set_up()
             opening = self._opening(link)
             self.loop.fitter.prompt = conversation.append(opening).id
         self.opening = opening
+        # Those that there was no room to describe can't bear on the answer.
+        self.described = dict(
+            pair for pair in self.described.items() if pair in conversation.described.items()
+        )
         self.text = self.loop.run()
 
-    def go_on(self) -> None:
-        """Have the model take over where a replay left off."""
+    def go_on(self, prompt: int, round: Round) -> None:
+        """Have the model take over where a replay left off, after this round."""
+        assert self._set_up
         self._set_up()
+        self.loop.fitter.prompt = prompt
+        self.loop.round = round
         self.text = self.loop.run()
 
-    def end(self, variables: dict[str, str]) -> None:
-        """Mark the turn as finished, with the variables that it depends on."""
+    def end(self) -> None:
+        """Mark the turn as finished."""
         conversation = self.loop.conversation
-        conversation.append(Ending(self.loop.fitter.prompt, variables))
+        conversation.append(Ending(self.loop.fitter.prompt))
         if (meter := conversation.context.meter).measured:
             origin = self.loop.request.model.endpoint.origin
             calibrations.save(conversation.tree.database, origin, meter.calibration())
 
     def answer(self) -> Answer:
-        spend = self.loop.request.model.spend
-        return Answer(self.text, spend.usage, spend.total_cost_usd, self.loop.conversation.id)
+        return Answer(self.text, self._spend.usage, self._spend.total_cost_usd, self._conversation)
+
+    @property
+    def _spend(self) -> Spend:
+        return self.loop.request.model.spend if self._set_up else Spend()
 
     def _opening(self, link: CellLink | None) -> Prompt:
         conversation = self.loop.conversation
@@ -135,13 +166,11 @@ class Turn:
         conversation = self.loop.conversation
         restarted = conversation.kernel not in ("", kernel_news.KERNEL)
         known = {} if restarted else conversation.described
-        activity = self._host.activity()
         lines: list[str] = []
         described: dict[str, str] = {}
-        if self._level != "off":
-            full = self._level == "full"
+        if not self.is_blind:
             lines, described = kernel_news.news(
-                self.described, self._variables, known, activity, full=full, window=window
+                self.described, self.variables, known, self._activity, full=self.has_samples, window=window
             )
         if restarted:
             lines.insert(0, kernel_news.RESTARTED)

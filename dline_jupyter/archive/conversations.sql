@@ -5,7 +5,7 @@ CREATE TABLE IF NOT EXISTS conversations (
     -- The last notebook to use it, if any has.
     notebook TEXT NOT NULL,
     head INTEGER NOT NULL,
-    -- The head, had no replay moved it back to walk the same path again.
+    -- The head. In format 1, as it was before a replay moved it back.
     reached INTEGER NOT NULL,
     updated REAL NOT NULL
 ) WITHOUT ROWID;
@@ -24,7 +24,7 @@ CREATE TABLE IF NOT EXISTS entries (
 );
 CREATE INDEX IF NOT EXISTS entries_by_conversation ON entries (conversation, parent);
 
--- The notebook cells that have used a conversation.
+-- The notebook cells that used a conversation in format 1. Their turns get records when they are next opened.
 CREATE TABLE IF NOT EXISTS cells (
     conversation TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
     cell TEXT NOT NULL,

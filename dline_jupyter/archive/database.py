@@ -12,10 +12,10 @@ from typing import Any
 from dline_jupyter import forks
 from dline_jupyter.errors import ArchiveError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = 0x444C494E  # "DLIN"
 BUSY_SECONDS = 30
-SCHEMAS = ("conversations.sql", "ledger.sql")
+SCHEMAS = ("conversations.sql", "ledger.sql", "notebooks.sql")
 
 
 class Database:
@@ -130,8 +130,8 @@ class Database:
         connection.executescript(
             "PRAGMA journal_mode = TRUNCATE; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
         )
-        if not tables:
-            # Each statement says IF NOT EXISTS, because another kernel may be doing the same.
+        if version < FORMAT_VERSION:
+            # Format 1 only lacks tables. Each says IF NOT EXISTS, as another kernel may be adding it too.
             schema = "".join((resources.files(__package__) / name).read_text("utf-8") for name in SCHEMAS)
             connection.executescript(
                 f"PRAGMA auto_vacuum = FULL; BEGIN IMMEDIATE; {schema}"

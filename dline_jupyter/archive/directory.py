@@ -1,10 +1,9 @@
-"""Finding conversations: by id, by notebook and by cell."""
+"""Finding conversations: by id, and the recent ones."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dline_jupyter.archive.database import Database
-from dline_jupyter.archive.tree import Tree
 
 
 @dataclass(frozen=True)
@@ -40,39 +39,6 @@ def recent(database: Database, current: str, limit: int) -> Iterator[Overview]:
             (head,),
         )
         yield Overview(id, titles[0][0] if titles else "", notebook, updated, len(titles))
-
-
-def of_notebook(database: Database, notebook: str) -> str:
-    """The latest conversation that was used at this path, if any."""
-    query = (
-        "SELECT id FROM cells JOIN conversations ON id = conversation WHERE cells.notebook = ?"
-        " ORDER BY updated DESC LIMIT 1"
-    )
-    return next((id for (id,) in database.query(query, (notebook,))), "")
-
-
-def of_cells(database: Database, cells: set[str], *, began: bool = False) -> list[tuple[str, str]]:
-    """The conversations that these cells have used, each with their notebook, the latest first."""
-    query = (
-        "SELECT updated, id, cells.notebook FROM cells JOIN conversations ON id = conversation"
-        " WHERE cell = ? AND began >= ?"
-    )
-    rows = {row for cell in cells for row in database.query(query, (cell, began))}
-    return [(id, notebook) for _, id, notebook in sorted(rows, reverse=True)]
-
-
-def cells_of(database: Database, conversation: str) -> set[str]:
-    return {
-        cell for (cell,) in database.query("SELECT cell FROM cells WHERE conversation = ?", (conversation,))
-    }
-
-
-def bind(tree: Tree, notebook: str, cell: str, *, began: bool = False) -> None:
-    with tree.writing() as connection:
-        connection.execute("UPDATE conversations SET notebook = ? WHERE id = ?", (notebook, tree.id))
-        connection.execute(
-            "INSERT OR IGNORE INTO cells VALUES (?, ?, ?, ?)", (tree.id, cell, notebook, began)
-        )
 
 
 def delete(database: Database, conversation: str) -> None:

@@ -9,28 +9,38 @@ from typing import Any
 from msgspec import field
 from msgspec.structs import force_setattr
 
-from dline_jupyter.messages import Call, CallStatus, Change, Definition, Message, Outcome, Record, Task, Usage
+from dline_jupyter.messages import (
+    Call,
+    CallStatus,
+    Change,
+    Definition,
+    FileWrite,
+    Frozen,
+    Message,
+    Outcome,
+    Task,
+    Usage,
+)
 
 ROOT = 0
 _UNSTATED: Any = None
 
 
-class Calibration(Record, frozen=True):
+class Calibration(Frozen, frozen=True):
     """A model's tokens per tiktoken token: in messages, and in the system prompt and tools."""
 
     ratio: float = 1.0
     setup_ratio: float = 1.0
 
 
-class CellLink(Record, frozen=True):
-    """The cell that asked for a turn or a compaction."""
+class CellLink(Frozen, frozen=True):
+    """The cell that asked for a turn, or in format 1 for a compaction."""
 
     cell: str
-    key: str  # a digest of what was asked, and of which model
     after: int  # where the conversation stood
 
 
-class Setup(Record, frozen=True, tag="Setup"):
+class Setup(Frozen, frozen=True, tag="Setup"):
     """The model, system prompt and tools from here on."""
 
     origin: str
@@ -41,7 +51,7 @@ class Setup(Record, frozen=True, tag="Setup"):
     calibration: Calibration = Calibration()
 
 
-class MessageEntry(Record, frozen=True):
+class MessageEntry(Frozen, frozen=True):
     """An entry that adds one message, exactly as the model gets it."""
 
     message: Message
@@ -75,6 +85,7 @@ class Result(MessageEntry, frozen=True, tag="Result"):
     reason: str = ""  # the user's, for denying the call
     held: bool = False  # the message only says that the result will follow
     status: CallStatus = _UNSTATED
+    written: tuple[FileWrite, ...] = ()
 
     def __post_init__(self) -> None:
         if self.status is _UNSTATED:  # the first release stored none
@@ -104,14 +115,14 @@ class Recap(MessageEntry, frozen=True, tag="Recap"):
     link: CellLink | None = field(default=None, name="cue")
 
 
-class Ending(Record, frozen=True, tag="Ending"):
+class Ending(Frozen, frozen=True, tag="Ending"):
     """The turn that began at `prompt` is finished."""
 
     prompt: int
-    variables: dict[str, str] = {}  # those that the turn names, as they were when it began; empty if absent
+    variables: dict[str, str] = {}  # format 1: those that the turn names, as they were; empty if absent
 
 
-class Summary(Record, frozen=True, tag="Summary"):
+class Summary(Frozen, frozen=True, tag="Summary"):
     """Stands for every message up to `through`, except the prompt `kept`."""
 
     message: Message
@@ -127,13 +138,13 @@ class Summary(Record, frozen=True, tag="Summary"):
     link: CellLink | None = field(default=None, name="cue")
 
 
-class Clearing(Record, frozen=True, tag="Clearing"):
+class Clearing(Frozen, frozen=True, tag="Clearing"):
     """Bulky results up to `through` are sent as placeholders."""
 
     through: int
 
 
-class Trim(Record, frozen=True, tag="Trim"):
+class Trim(Frozen, frozen=True, tag="Trim"):
     """What is left out from here on, with no summary."""
 
     superseded: tuple[int, ...] = ()  # sent as placeholders, because the file was read again
@@ -143,7 +154,7 @@ class Trim(Record, frozen=True, tag="Trim"):
 Entry = Setup | Prompt | Reply | Result | Remark | Recap | Ending | Summary | Clearing | Trim
 
 
-class Node(Record, frozen=True):
+class Node(Frozen, frozen=True):
     """An entry at its place in the tree."""
 
     id: int

@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 
 from dline_jupyter.archive.database import Database
 from dline_jupyter.events import Spend
-from dline_jupyter.messages import Record, Usage
+from dline_jupyter.messages import Frozen, Usage
 
 Purpose = Literal["turn", "summary", "subagent"]
 
@@ -20,7 +20,7 @@ COLUMNS = (
 INSERT = f"INSERT INTO charges VALUES ({', '.join('?' * len(COLUMNS))})"
 
 
-class Charge(Record, frozen=True):
+class Charge(Frozen, frozen=True):
     at: float
     conversation: str
     purpose: Purpose

@@ -34,6 +34,7 @@ class Tree:
         self.id = id or secrets.token_hex(6)
         self.nodes: dict[int, Node] = {}
         self.head = ROOT
+        self.notebook: int | None = None  # the one that stands wherever the head does
         self._parent = parent
         if id:
             self.head = self._load()
@@ -46,9 +47,9 @@ class Tree:
             end = node.parent
         return nodes[::-1]
 
-    def append(self, entry: Entry, original: Outcome | None = None) -> Node:
+    def append(self, entry: Entry, original: Outcome | None = None, at: float = 0) -> Node:
         title = title_of(entry.text) if isinstance(entry, Prompt) else None
-        body, at = msgspec.json.encode(entry), time.time()
+        body, at = msgspec.json.encode(entry), at or time.time()
         with self.writing() as connection:
             cursor = connection.execute(
                 "INSERT INTO entries (conversation, parent, at, title, entry, original) VALUES (?,?,?,?,?,?)",
@@ -59,15 +60,23 @@ class Tree:
             self.move(node.id)
         return node
 
-    def move(self, head: int, *, for_now: bool = False) -> None:
-        """Save the head. `for_now` leaves the place that was `reached` as it is."""
+    def move(self, head: int) -> None:
+        """Save the head."""
         with self.writing() as connection:
             connection.execute(
-                "UPDATE conversations SET head = ?1, reached = coalesce(?2, reached), updated = ?3"
-                " WHERE id = ?4",
-                (head, None if for_now else head, time.time(), self.id),
+                "UPDATE conversations SET head = ?1, reached = ?1, updated = ?2 WHERE id = ?3",
+                (head, time.time(), self.id),
             )
+            if self.notebook:
+                connection.execute("UPDATE notebooks SET head = ? WHERE id = ?", (head, self.notebook))
             self.head = head
+
+    def fill_in(self, id: int, result: Result, original: Outcome | None) -> None:
+        """Replace a placeholder: a conversation that was rebuilt from a notebook has no results at first."""
+        bodies = msgspec.json.encode(result), original and msgspec.json.encode(original)
+        with self.writing() as connection:
+            connection.execute("UPDATE entries SET entry = ?, original = ? WHERE id = ?", (*bodies, id))
+        self.nodes[id] = msgspec.structs.replace(self.nodes[id], entry=result)
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -91,11 +100,6 @@ class Tree:
         """Whether this tree is from that archive, and nobody else has moved its head since."""
         query = "SELECT head FROM conversations WHERE id = ?"
         return database is self.database and database.query(query, (self.id,)) == [(self.head,)]
-
-    def reached(self) -> int:
-        """The saved head, had it not been moved for now."""
-        rows = self.database.query("SELECT reached FROM conversations WHERE id = ?", (self.id,))
-        return next((id for (id,) in rows if id in self.nodes), ROOT)
 
     def original(self, id: int) -> Outcome:
         """The result with this id, before it was shaped for the model."""

@@ -1,49 +1,49 @@
 """The commands that act on a conversation."""
 
-from pathlib import Path
-
-from dline_jupyter.commands.arguments import CommandLine, unquoted
+from dline_jupyter.archive import notebooks
+from dline_jupyter.archive.entries import Ending, Prompt
+from dline_jupyter.commands.arguments import CommandLine
 from dline_jupyter.commands.extension import Extension
-from dline_jupyter.commands.printed import Printed
-from dline_jupyter.commands.script import scripts
 from dline_jupyter.conversation import branches
-from dline_jupyter.errors import ApprovalUnavailable, SettingError
+from dline_jupyter.errors import SettingError
 from dline_jupyter.phrases import plural
 from dline_jupyter.session.run import Run
-from dline_jupyter.tools.files.places import write_atomically
-from dline_jupyter.views.html.export import exported
+from dline_jupyter.session.session import Done, Session
 from dline_jupyter.views.html.static import View
 from dline_jupyter.views.panels import lists
 
+AS_BEFORE = "Rewound as before. Run the cell again to rewind the conversation as it is now."
 
-def compact(extension: Extension, arguments: CommandLine) -> View | Run[None]:
-    session = extension.session
-    if not session.conversation.prompts:
-        return extension.say("There is nothing to compact yet.")
-    return session.compact(arguments.text, extension.host.cell())
+
+def compact(extension: Extension, arguments: CommandLine) -> Run[None]:
+    return extension.session.compact(arguments.text, extension.host.cell()).then(lambda _: None)
 
 
 def restore(extension: Extension, arguments: CommandLine) -> View:
+    session = extension.session
     if not (number := arguments.number()):
-        return lists.Checkpoints(extension.session.report, extension.run).view()
-    extension.session.restore(number)
-    return extension.say(
-        f"Restored the conversation to before compaction {number}. Files and variables are untouched."
-    )
+        return lists.Checkpoints(session.report, extension.run).view()
+    place = _Place(session)
+    done = session.restore(number, extension.host.cell())
+    text = f"Restored the conversation to before compaction {number}. Files and variables are untouched."
+    if not done.replayed and session.conversation.context.items and not _ends_a_turn(session):
+        text += f" Turn {len(session.conversation.prompts)} is unfinished there, so ask it to continue."
+    return extension.say(text + place.way_back(done), done.record)
 
 
 def rewind(extension: Extension, arguments: CommandLine) -> View | Run[View]:
-    session = extension.session
-    conversation = session.conversation
-    way_back = f"/resume {conversation.id}@{conversation.head} undoes this."
+    session, number, cell = extension.session, arguments.number(), extension.host.cell()
+    place = _Place(session)
 
-    def done(_: None = None) -> View:
-        return extension.say(f"Rewound to before turn {len(conversation.prompts) + 1}. {way_back}")
+    def said(done: Done) -> str:
+        if done.replayed:
+            return AS_BEFORE
+        return f"Rewound to before turn {len(session.conversation.prompts) + 1}.{place.way_back(done)}"
 
     if "--summarize" in arguments.flags:
-        return session.recap(arguments.number(), extension.host.cell()).then(done)
-    session.rewind(arguments.number())
-    return done()
+        return session.recap(number, cell).then(lambda done: extension.say(said(done)))
+    done = session.rewind(number, cell)
+    return extension.say(said(done), done.record)
 
 
 def resume(extension: Extension, arguments: CommandLine) -> View:
@@ -51,7 +51,7 @@ def resume(extension: Extension, arguments: CommandLine) -> View:
     if not arguments.text:
         session.catch_up()
         return lists.Conversations(session.report, extension.run).view()
-    session.resume(arguments.text)
+    session.resume(arguments.text, extension.host.cell())
     turns = plural(len(session.conversation.prompts), "turn")
     return extension.say(f"Resumed conversation {session.conversation.id}, with {turns}.")
 
@@ -59,52 +59,18 @@ def resume(extension: Extension, arguments: CommandLine) -> View:
 def clear(extension: Extension, arguments: CommandLine) -> View:
     session = extension.session
     previous = session.conversation
-    session.clear(extension.host.cell())
-    if not previous.prompts or previous.id == session.conversation.id:
-        return extension.say("Started a new conversation.")
-    return extension.say(f"Started a new conversation. /resume {previous.id} returns to the last one.")
-
-
-def code(extension: Extension, arguments: CommandLine) -> View:
-    report = extension.session.report
-    turns = report.exchanges()
-    sources = scripts(report.history())
-    number = arguments.number() or max(sources, default=len(turns))
-    branches.pick(turns, number, "turn", "/history")
-    if not (source := sources.get(number)):
-        return extension.say(f"Turn {number} ran no Python code successfully.")
-    if extension.host.new_cell(source):
-        return extension.say(f"The code of turn {number} is in the next cell.")
-    if notebook := extension.host.notebook():
-        reply = notebook({"action": "insert", "source": source, "kind": "code"})
-        if "error" not in reply:
-            return extension.say(f"The code of turn {number} is in a new cell.")
-    return Printed(source)
-
-
-def export(extension: Extension, arguments: CommandLine) -> View:
-    if not arguments.text:
-        raise arguments.error("Name the file to write.")
-    report = extension.session.report
-    if not report.exchanges():
-        raise SettingError("This conversation has no turn yet, so there is nothing to export.")
-    data = exported(report.conversation_id, report.history()).encode(errors="replace")
-    name = unquoted(arguments.text)
-    try:
-        path = Path(name).expanduser().resolve()
-        if name.endswith("/") or (path.exists() and not path.is_file()):
-            raise SettingError(f"{name} is not a file. Name one, such as conversation.md.")
-        # An earlier export that this one only adds to can go without asking.
-        lost = path.exists() and not (path.stat().st_size <= len(data) and data.startswith(path.read_bytes()))
-        if lost and not _confirmed(extension, arguments, f"{path} already exists. Replace it?"):
-            return extension.say("Nothing was written.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, data)
-    except (OSError, RuntimeError, ValueError) as error:
-        raise SettingError(
-            f"Can't write {name}: {getattr(error, 'strerror', error)}. Try another path."
-        ) from None
-    return extension.say(f"Wrote the conversation to {path}.")
+    done = session.clear(extension.host.cell())
+    text = "Started a new conversation."
+    if done.replayed:
+        turns = plural(len(session.conversation.prompts), "turn")
+        text = (
+            f"Back in the conversation that this cell began, with {turns}. Run it again to start a new one."
+        )
+    elif previous.prompts:
+        text += (
+            f" /resume {previous.id} returns to the last one, with {plural(len(previous.prompts), 'turn')}."
+        )
+    return extension.say(text, done.record)
 
 
 def delete(extension: Extension, arguments: CommandLine) -> View:
@@ -115,16 +81,34 @@ def delete(extension: Extension, arguments: CommandLine) -> View:
         raise session.unreadable
     if not (title or arguments.text or session.conversation.path):
         raise SettingError("This conversation is empty. To delete another, give its id; /resume lists them.")
-    if not _confirmed(extension, arguments, f"Delete conversation {id}{title} and its branches for good?"):
+    question = f"Delete conversation {id}{title} and its branches for good?"
+    others = [path for path in notebooks.using(session.runtime.database, id) if path != session.notebook.path]
+    also = f" It is also the conversation of {', '.join(others)}." if others else ""
+    if not extension.confirmed(arguments, question + also):
         return extension.say("Nothing was deleted.")
     session.delete(id)
     return extension.say(
         f"Deleted conversation {id} and its saved outputs. Its cost stays in the statistics."
+        + also.replace(" is also ", " was also ")
     )
 
 
-def _confirmed(extension: Extension, arguments: CommandLine, question: str) -> bool:
-    answer = "--yes" in arguments.flags or extension.host.confirm(question)
-    if answer is None:
-        raise ApprovalUnavailable(f"{question} To confirm, run the command again with --yes.")
-    return answer
+class _Place:
+    """Where the conversation stood before a command."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._prompts = set(session.conversation.prompts)
+        self._reference = f"{session.conversation.id}@{session.conversation.head}"
+
+    def way_back(self, done: Done) -> str:
+        if done.replayed:
+            return ""
+        lost = len(self._prompts - self._session.conversation.prompts.keys())
+        counted = f" {plural(lost, 'turn')} {'was' if lost == 1 else 'were'} set aside." if lost else ""
+        return f"{counted} /resume {self._reference} undoes this."
+
+
+def _ends_a_turn(session: Session) -> bool:
+    marks = (node.entry for node in reversed(session.conversation.path))
+    return not isinstance(next((mark for mark in marks if isinstance(mark, Prompt | Ending)), None), Prompt)

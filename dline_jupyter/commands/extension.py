@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from dline_jupyter import interrupts
 from dline_jupyter.commands import magics, table
-from dline_jupyter.errors import DlineError, Stopped
+from dline_jupyter.errors import ApprovalUnavailable, DlineError, Stopped
 from dline_jupyter.kernel.cells import Cells
+from dline_jupyter.kernel.copies import Copies
 from dline_jupyter.kernel.lab import Lab
 from dline_jupyter.settings import Dline, folders
 
 if TYPE_CHECKING:
+    from dline_jupyter.commands.arguments import CommandLine
     from dline_jupyter.commands.outputs import Outputs
     from dline_jupyter.kernel.host import IPythonHost
+    from dline_jupyter.replay.record import Record
     from dline_jupyter.session.run import Run
     from dline_jupyter.session.session import Session
     from dline_jupyter.views.html.static import View
@@ -36,6 +39,7 @@ class Extension:
         with ExitStack() as stack:
             self._cells = Cells(shell)
             stack.callback(self._cells.close)
+            stack.callback(Copies(shell, self._has_just_run).close)
             self._lab = Lab(
                 shell, session=self._entered, status=self._status, grid=_grid, restore=self._restore
             )
@@ -93,10 +97,17 @@ class Extension:
 
         return Dialog(self.session.report, self.settings, self.shell, page)
 
-    def say(self, text: str) -> "View":
+    def say(self, text: str, record: "Record | None" = None) -> "View":
+        """A command's sentence, with the record that its output is to hold."""
         from dline_jupyter.views.panels.lists import message
 
-        return message(text, self.settings.theme)
+        return message(text, self.settings.theme).holding([record] if record else [])
+
+    def confirmed(self, arguments: "CommandLine", question: str) -> bool:
+        answer = "--yes" in arguments.flags or self.host.confirm(question)
+        if answer is None:
+            raise ApprovalUnavailable(f"{question} To confirm, run the command again with --yes.")
+        return answer
 
     def close(self) -> None:
         self._installed.close()
@@ -139,6 +150,9 @@ class Extension:
         """What every magic calls. None opens the chat box."""
         with interrupts.handled():
             self.outputs.show(self.chat() if text is None else self.run(text))
+
+    def _has_just_run(self, record: str) -> bool:
+        return "session" in vars(self) and self.session.progress.take_applied(record)
 
     def _complete(self, context: Any) -> dict[str, Any]:
         from dline_jupyter.commands.completion import complete

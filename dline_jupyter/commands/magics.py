@@ -11,7 +11,7 @@ from IPython.core.completer import context_matcher
 from IPython.core.magic import no_var_expand
 
 from dline_jupyter.commands import table
-from dline_jupyter.commands.verbatim import LINE_MAGIC, Verbatim
+from dline_jupyter.commands.verbatim import LINE_MAGIC, Verbatim, joined
 
 LINE_MAGICS = ("dline", *table.MAGICS)
 HELP_MAGICS = ("pinfo", "pinfo2", "psearch")
@@ -89,8 +89,7 @@ def _dline(enter: Enter) -> Magic:
         %dline            open the chat box
         %dline /help      list the commands
         """
-        body = (cell or "").removesuffix("\n")
-        text = "\n".join(part for part in (line.strip(), body) if part.strip())
+        text = joined(line, cell or "")
         opens_chat = not text or (text == "chat" and cell is None)
         enter(None if opens_chat else text)
 

@@ -30,7 +30,7 @@ class Outputs:
 
     def show(self, view: View | None) -> None:
         cell = self._host.cell()
-        cell_id, run = (cell.id, cell.run) if cell else ("", "")
+        cell_id, run = (cell.id, cell.run) if cell and cell.id != cell.run else ("", "")
         opened = self._opened.setdefault(cell_id, [])
         while opened and opened[-1].run != run:
             opened.pop().widget.close()

@@ -2,13 +2,16 @@
 
 import ast
 import re
+import textwrap
 from collections.abc import Iterable
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from dline_jupyter.conversation.history import HistoryItem
+from dline_jupyter.conversation.history import Exchange, HistoryItem
 from dline_jupyter.tools.builtin import python_of
 from dline_jupyter.tools.running.recording import FILE_PREFIX
+from dline_jupyter.views.html import markdown
+from dline_jupyter.views.html.markup import Prose
 
 FAILED_LINE = re.compile(rf'File "{FILE_PREFIX}\w+>", line (\d+), in <module>$', re.MULTILINE)
 
@@ -28,6 +31,13 @@ def scripts(record: Iterable[HistoryItem]) -> dict[int, str]:
             earlier.append(code)
             partial = code if failed else ""
     return {turn: "\n\n".join(codes) for turn, codes in parts.items()}
+
+
+def as_markdown(turn: Exchange, stale: str = "") -> str:
+    """A turn's prompt and answer, for the cell above its code. `stale` says why the answer is out of date."""
+    warning = stale and f"**Out of date:** {markdown.line(stale)}."
+    prompt = textwrap.indent(markdown.text(turn.prompt), "> ", lambda _: True)
+    return markdown.paragraphs([prompt, warning, markdown.of(Prose(turn.answer))])
 
 
 def _completed(code: str, traceback: str) -> str:

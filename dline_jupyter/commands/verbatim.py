@@ -5,7 +5,8 @@ Left alone, IPython opens its help at `df?`, strips `>>>` and joins lines that e
 
 import keyword
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from typing import NamedTuple
 
 from dline_jupyter.commands import table
 from dline_jupyter.errors import SettingError
@@ -47,11 +48,9 @@ class Verbatim:
         text = source.strip()
         if text.startswith("/"):
             return [_call("dline", text) + "\n"] if self._is_command(text) else lines
-        if text.startswith("%%") and not CELL_MAGIC.match(source.lstrip()):
-            return lines  # another magic's body
         if not re.search(f"%({_NAMES})", source):
             return lines
-        return _rewritten(source).splitlines(keepends=True)
+        return "".join(part.code for part in parts(source)).splitlines(keepends=True)
 
     def _is_command(self, text: str) -> bool:
         # `/f x` is also IPython's way to call f(x).
@@ -63,25 +62,48 @@ def _call(magic: str, text: str) -> str:
     return f"get_ipython().run_line_magic({magic!r}, {text!r})"
 
 
-def _rewritten(source: str) -> str:
-    parts, start = [], 0
+class Part(NamedTuple):
+    """A statement of a cell. `text` is the prompt or the command, if it is one of Dline's."""
+
+    typed: str
+    code: str  # for IPython to run
+    text: str | None = None
+    prefix: str = ""  # the indent or the assignment before the magic
+
+
+def parts(source: str) -> Iterator[Part]:
+    if source.strip().startswith("/") and source.split(maxsplit=1)[0][1:] in table.BY_NAME:
+        yield Part(source, _call("dline", source.strip()), source.strip())
+    elif source.strip().startswith("%%") and not CELL_MAGIC.match(source.lstrip()):
+        yield Part(source, source)  # another magic's body
+    else:
+        yield from _statements(source)
+
+
+def _statements(source: str) -> Iterator[Part]:
+    start = 0
     while start < len(source):
         if match := CELL_MAGIC.match(source, start):
             indent, line, body = match.groups()
             end = len(source)
             # IPython refuses an empty body.
-            parts.append(
-                f"{indent}get_ipython().run_cell_magic('dline', {line.strip()!r}, {body or ' '!r})\n"
-            )
+            code = f"{indent}get_ipython().run_cell_magic('dline', {line.strip()!r}, {body or ' '!r})\n"
+            yield Part(source[start:], code, joined(line, body), indent)
         elif match := LINE_MAGIC.match(source, start):
             prefix, magic, _ = match.groups()
             end = _end_of_prompt(source, match.end())
-            parts.append(prefix + _call(magic, source[match.start(3) : end].strip()))
+            text = source[match.start(3) : end].strip()
+            whole = text if magic == "dline" else f"/{magic} {text}"
+            yield Part(source[start:end], prefix + _call(magic, text), whole, prefix)
         else:
             end = _end_of_statement(source, start)
-            parts.append(source[start:end])
+            yield Part(source[start:end], source[start:end])
         start = end
-    return "".join(parts)
+
+
+def joined(line: str, body: str) -> str:
+    """The text of `%%dline`, from its first line and its body."""
+    return "\n".join(part for part in (line.strip(), body.removesuffix("\n")) if part.strip())
 
 
 def _end_of_statement(source: str, start: int) -> int:

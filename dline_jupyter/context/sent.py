@@ -20,7 +20,7 @@ from dline_jupyter.archive.entries import (
 from dline_jupyter.context import tokens
 from dline_jupyter.context.meter import Meter
 from dline_jupyter.context.reading import Sample
-from dline_jupyter.messages import Call, Message, Record
+from dline_jupyter.messages import Call, Frozen, Message
 
 BULKY_BYTES = 1_000
 PLACEHOLDER_TOKENS = 40
@@ -31,7 +31,7 @@ Kind = Literal["native", "summary", "brief", "prompt", "answer", "result", "note
 LEADING: tuple[Kind, ...] = ("native", "summary", "brief")
 
 
-class Item(Record, frozen=True):
+class Item(Frozen, frozen=True):
     """One message that is sent."""
 
     id: int

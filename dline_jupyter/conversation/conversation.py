@@ -48,11 +48,6 @@ class Conversation:
         self.tree.move(head)
         self._follow()
 
-    def step_back(self, head: int) -> None:
-        """Go to an entry, and remember how far the conversation had come: later turns may yet replay."""
-        self.tree.move(head, for_now=True)
-        self._follow()
-
     def visit(self, head: int) -> None:
         """Go to an entry in memory alone. The archive hears of it with the next entry or move."""
         self.tree.head = head
@@ -61,6 +56,10 @@ class Conversation:
     def reload(self) -> None:
         """Start again from the archive: an interrupt or a failed write can leave a step half applied."""
         self.tree.reload()
+        self.refold()
+
+    def refold(self) -> None:
+        """Go over the path again, after one of its entries was replaced."""
         self._start_over()
         self._follow()
 

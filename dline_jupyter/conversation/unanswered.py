@@ -36,20 +36,12 @@ def make_way(conversation: Conversation, text: str, cell: Cell | None) -> None:
 def keep(conversation: Conversation, prompt: Prompt, cell: Cell | None) -> None:
     """Put it at the end, so that a re-run which failed sets no later turn aside."""
     conversation.close_calls()
-    conversation.append(replace(prompt, link=cell and CellLink(cell.id, "", conversation.head)))
+    conversation.append(replace(prompt, link=cell and CellLink(cell.id, conversation.head)))
 
 
 def keep_unsent(conversation: Conversation, text: str, cell: Cell | None) -> None:
-    """For a provider that could not even be reached. A turn that only failed to replay is not new."""
+    """For a provider that could not even be reached."""
     make_way(conversation, text, cell)
-    entries = (node.entry for node in conversation.tree.path(conversation.tree.reached()))
-    if not any(
-        isinstance(entry, Prompt) and entry.link and entry.link.key and entry.text == text
-        for entry in entries
-    ):
-        message = Message("user", text)
-        keep(
-            conversation,
-            Prompt(message, tokens.of_message(message, tokens.rough), text, conversation.kernel),
-            cell,
-        )
+    message = Message("user", text)
+    size = tokens.of_message(message, tokens.rough)
+    keep(conversation, Prompt(message, size, text, conversation.kernel), cell)

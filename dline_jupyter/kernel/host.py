@@ -32,13 +32,15 @@ class IPythonHost:
         self._one_question = threading.Lock()  # turns on other threads may ask too
 
     def cell(self) -> Cell | None:
-        """The running cell, where the front end gives its cells ids."""
+        """The running cell, if a notebook is running one."""
         request = self._request()
-        cell_id = request.get("metadata", {}).get("cellId")
-        if not cell_id:
+        if request.get("msg_type") != "execute_request":
             return None
-        notebook = self._lab.path() if self._lab else os.environ.get("JPY_SESSION_NAME", "")
-        return Cell(str(cell_id), request["header"]["msg_id"], well_formed(notebook))
+        run = request["header"]["msg_id"]
+        cell_id = request.get("metadata", {}).get("cellId")
+        # A headless run that a notebook started has inherited that notebook's name.
+        notebook = self._path() if cell_id or self.can_click() else ""
+        return Cell(str(cell_id or run), run, well_formed(notebook), self._lab.loader if self._lab else "")
 
     def client(self) -> str:
         """The id of the page that sent what the kernel is working on."""
@@ -109,6 +111,10 @@ class IPythonHost:
 
     def notebook(self) -> Callable[[dict[str, Any]], dict[str, Any]] | None:
         return self._lab.notebook() if self._lab and not forks.in_fork() else None
+
+    def _path(self) -> str:
+        path = self._lab.path() if self._lab else os.environ.get("JPY_SESSION_NAME", "")
+        return path or str(self.namespace.get("__vsc_ipynb_file__", ""))
 
     def _request(self) -> dict[str, Any]:
         request: dict[str, Any] = self.shell.kernel.get_parent() if has_page(self.shell) else {}

@@ -63,6 +63,7 @@ class Lab:
         self._attending = 0
         self._question = ""  # the id of the one that waits for an answer
         self._lock = threading.Lock()
+        self.loader = _cell_id(self._request())
         if self._from_jupyterlab():
             self._open(uuid.uuid4().hex)
 

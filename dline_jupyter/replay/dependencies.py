@@ -4,30 +4,24 @@ import ast
 import dis
 import itertools
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from types import CodeType
 
 from dline_jupyter.agent.kernel_news import names_in
 from dline_jupyter.archive.entries import Node, Reply
 from dline_jupyter.tools.builtin import python_of
 
-MAX_ABSENT_NAMES = 200
 
-
-def named_variables(prompt: str, turn: list[Node], before: Mapping[str, str]) -> dict[str, str]:
-    """Those of `before` that a turn depends on. One that it assigns before reading is its own product."""
+def used_variables(prompt: str, turn: Sequence[Node], before: Mapping[str, str]) -> list[str]:
+    """Those of `before` that a turn needs. One that it assigns before reading is its own product."""
     replies = [node.entry.message for node in turn if isinstance(node.entry, Reply)]
     named = names_in(prompt).union(*(names_in(" ".join(reply.text.split("`")[1::2])) for reply in replies))
     sources = [code for reply in replies for call in reply.calls if (code := python_of(call))]
-    if not sources:
-        # With no code to fail, an answer can rest on a variable's absence: "there is no df".
-        absent = sorted(filter(str.isidentifier, named - before.keys()))[:MAX_ABSENT_NAMES]
-        return dict.fromkeys(absent, "") | {name: before[name] for name in sorted(named & before.keys())}
     read, assigned = set[str](), set[str]()
     for name, assigns in itertools.chain.from_iterable(map(_uses, sources)):
         if assigns or name not in assigned:
             (assigned if assigns else read).add(name)
-    return {name: before[name] for name in sorted((read | (named - assigned)) & before.keys())}
+    return sorted((read | (named - assigned)) & before.keys())
 
 
 def _uses(source: str) -> list[tuple[str, bool]]:

@@ -1,153 +1,110 @@
-"""The one owner of replay's state. docs/architecture.md has its diagram."""
+"""Answering a cell's prompt, from its record where that still holds. docs/architecture.md has the diagram."""
 
-import hashlib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
-from dline_jupyter.agent.loop import Loop
-from dline_jupyter.agent.turn import Answer, Turn
-from dline_jupyter.archive.entries import ROOT, CellLink, Reply, Summary
-from dline_jupyter.conversation import history, unanswered
+from dline_jupyter.agent.toolbox import Toolbox
+from dline_jupyter.agent.turn import Turn
+from dline_jupyter.archive.entries import ROOT
+from dline_jupyter.conversation import history
 from dline_jupyter.conversation.conversation import Conversation
-from dline_jupyter.errors import Stopped
-from dline_jupyter.events import Notice
+from dline_jupyter.errors import SettingError
+from dline_jupyter.events import RecordMade
 from dline_jupyter.host import Cell
-from dline_jupyter.replay import notebooks, running
-from dline_jupyter.replay.dependencies import named_variables
-from dline_jupyter.replay.plan import Fresh, Recorded, Wanted, plan, set_aside
+from dline_jupyter.replay import basis, plan, running
+from dline_jupyter.replay.asking import Asking, introduce
+from dline_jupyter.replay.notebook import Filed
+from dline_jupyter.replay.progress import Mode, Progress
 
-DIFFERS = "A result differs from last time, so the replay ends here and the model is asked."
+NO_RECORD = "This cell has no recorded answer, and replay=code asks no model. Set replay=auto to ask one."
 
 
+@dataclass(frozen=True)
 class Replayer:
-    """Does a cell's turn or summary, from the record where that still holds. Each session has one.
+    """Decides between the record and the model for one turn. `model` is the one that is set, if any."""
 
-    It owns all that this kernel knows of the cells: which have run, and which recorded answers are left.
-    """
+    progress: Progress
+    turn: Turn
+    cell: Cell | None
+    mode: Mode
+    model: str
 
-    def __init__(self) -> None:
-        self._first_runs: dict[str, str] = {}  # by cell
-        self._latest: Cell | None = None
-        self._inherited: set[int] = set()
-        self._replayed: set[int] = set()
-        self._furthest = ROOT  # on the inherited path
-
-    def inherit(self, conversation: Conversation | None) -> None:
-        """Note the path that an earlier kernel left.
-
-        Its turns replay in any order, because people run cells out of order and delete some.
-        """
-        self._furthest = ROOT
-        self._inherited = set()
-        if conversation:
-            tree = conversation.tree
-            whole = {ROOT, *(node.id for node in tree.path(tree.reached()))}
-            self._inherited = (
-                whole if tree.head in whole else {ROOT, *(node.id for node in conversation.path)}
-            )
-
-    def is_first_run(self, cell: Cell) -> bool:
-        return self._first_runs.setdefault(cell.id, cell.run) == cell.run
-
-    def answer(self, turn: Turn, cell: Cell | None) -> Answer:
-        loop = turn.loop
-        conversation = loop.conversation
-        loop.replier.on_answer = lambda: turn.end(_dependencies(turn) if cell else {})
-        unanswered.make_way(conversation, turn.prompt, cell)
-        head = conversation.head
-        found = self._plan(loop, cell, (turn.prompt, turn.attached), turn.described)
-        conversation.visit(found.start)
+    def answer(self, toolbox: Callable[[Conversation], Toolbox]) -> None:
+        """`toolbox` gives the tools for a replay, without connecting."""
+        filed = self.progress.matching(self.cell, self.turn.prompt, self.mode)
+        if self.mode == "code" and not filed:
+            raise SettingError(" ".join([*self.progress.warnings, NO_RECORD]))
+        difference = self._difference(filed) if filed else ""
+        old = self.progress.old_turns(self.cell, self.turn.prompt)
+        asking = Asking(self.progress, self.turn, self.cell, old)
         try:
-            with turn.announced(replaying=isinstance(found, Recorded)), self._following(loop, found, head):
-                if isinstance(found, Recorded):
-                    self._replay(turn, found, head)
-                else:
-                    turn.ask(found.link)
-        except BaseException as failure:
-            if turn.opening and conversation.head == head and unanswered.is_worth_keeping(failure):
-                unanswered.keep(conversation, turn.opening, cell)
-            raise
-        return turn.answer()
-
-    def summarize(
-        self, loop: Loop, command: str, cell: Cell | None, write: Callable[[CellLink | None], None]
-    ) -> None:
-        """Run a command that makes a summary, unless an earlier kernel has made it."""
-        head = loop.conversation.head
-        found = self._plan(loop, cell, (command,), {})
-        with self._following(loop, found, head):
-            if isinstance(found, Recorded):
-                running.show_summary(loop, found.nodes[0])
-                self._settle(loop.conversation, found, head)
+            if not filed or (difference and self.mode == "auto"):
+                asking.afresh(filed, difference)
             else:
-                loop.conversation.move(found.start)
-                write(found.link)
-
-    def _plan(
-        self, loop: Loop, cell: Cell | None, asked: tuple[str, ...], variables: Mapping[str, str]
-    ) -> Fresh | Recorded:
-        if not cell:
-            return Fresh(loop.conversation.head)
-        key = hashlib.sha256("\0".join((*asked, loop.request.model.endpoint.origin)).encode()).hexdigest()[
-            :32
-        ]
-        is_first_run = self.is_first_run(cell)
-        wanted = Wanted(
-            cell.id, key, variables, cell != self._latest, is_first_run, notebooks.cells_below(cell)
-        )
-        self._latest = cell
-        found = plan(loop.conversation, wanted, self._inherited, self._replayed)
-        if isinstance(found, Recorded):
-            self._replayed.add(found.nodes[-1].id)
-        return found
-
-    @contextmanager
-    def _following(self, loop: Loop, found: Fresh | Recorded, head: int) -> Iterator[None]:
-        """Go back to `head` if the work fails with nothing to show, and say which turns it set aside."""
-        conversation = loop.conversation
-        newest = next(reversed(conversation.tree.nodes), ROOT)
-        try:
-            yield
-        except BaseException as failure:
-            conversation.reload()
-            loop.salvage(stopped=isinstance(failure, KeyboardInterrupt | Stopped))
-            added = (node.entry for node in conversation.path if node.id > newest)
-            if not any(isinstance(entry, Reply | Summary) for entry in added):
-                conversation.step_back(head if head in conversation.tree.nodes else ROOT)
-            raise
+                self._replay(filed, difference, toolbox, replace(asking, old=old or [filed]))
         finally:
-            if (
-                found.link
-                and found.link.after != head
-                and (lost := set_aside(conversation, head, found.link.cell))
-            ):
-                turns = "1 later turn was" if lost == 1 else f"{lost} later turns were"
-                until = " until replayed too" if conversation.head in self._replayed else ""
-                way_back = f"/resume {conversation.id}@{head} goes back to that branch."
-                loop.emit(Notice(f"{turns} set aside{until}. {way_back}"))
+            self.progress.correct_unchecked(self.turn.host.variables)
 
-    def _replay(self, turn: Turn, found: Recorded, head: int) -> None:
-        loop = turn.loop
-        loop.fitter.prompt = found.nodes[0].id
-        if differing := running.walk(loop, found.nodes):
-            loop.emit(Notice(DIFFERS))
-            differing.save()
-            loop.round = differing
-            turn.go_on()
-        else:
-            self._settle(loop.conversation, found, head)
+    def _difference(self, filed: Filed) -> str:
+        """What is known to differ before any of the turn's calls has run, in words."""
+        progress, record = self.progress, filed.record
+        notebook = progress.notebook
+        if self.mode == "auto" and progress.is_steered and not plan.fits(notebook, filed):
+            return "the conversation has been moved elsewhere"
+        if self.model and record.model and self.model != record.model and not filed.foreign:
+            return f"the model: {record.model} → {self.model}"
+        if record.id in progress.overtaken:
+            return "a prompt above it was edited"
+        if stale := plan.stale_before(notebook, filed, progress.outcomes):
+            return stale
+        earlier = [each.record for each in notebook.before(record)]
+        waiting = plan.waiting(notebook, filed, progress.outcomes)
+        if waiting and basis.variable_difference(self.turn.variables, record, earlier):
+            progress.deferred.add(record.id)
+        return basis.difference(self.turn, record, earlier, waiting)
+
+    def _replay(
+        self, filed: Filed, stale: str, toolbox: Callable[[Conversation], Toolbox], asking: Asking
+    ) -> None:
+        progress, turn, record = self.progress, self.turn, filed.record
+        conversation = progress.notebook.opened(filed.conversation)
+        unmet_quotes = list(record.basis.quoted)
+        rounds_left = sum(bool(step.calls) for step in record.steps)
+        number = len(progress.notebook.before(record)) + 1
+        with turn.announced(conversation, number, replaying=record.model):
+            introduce(progress, turn, conversation)
+            # Sent first, so that the cell keeps its record if the replay is stopped.
+            turn.emit(RecordMade(record))
+            progress.applied.add(record.id)
+            for round in running.rounds(toolbox(conversation), conversation, filed):
+                rounds_left -= 1
+                unmet_quotes = [value for value in unmet_quotes if value not in round.text]
+                difference = round.difference()
+                if unmet_quotes and not (rounds_left or difference):
+                    difference = f"the answer quotes “{unmet_quotes[0]}”, which has changed"
+                if difference and self.mode == "auto":
+                    asking.take_over(filed, round, difference)
+                    return
+                stale = stale or difference
+                if not difference and round.fill_in():
+                    conversation.refold()
+            self._settle(conversation, filed, asking.old)
+            progress.note(filed, stale)
             turn.replayed = True
-            turn.text = history.exchanges(found.nodes)[0].answer
+            turn.text = history.exchanges(running.nodes_of(conversation, filed))[0].answer
+            turn.emit(verdict := plan.verdict(progress.notebook, filed, progress.outcomes))
+            if verdict.state == "unchecked":
+                progress.unchecked[record.id] = verdict, turn.emit
 
-    def _settle(self, conversation: Conversation, found: Recorded, head: int) -> None:
-        """Replays of the inherited path never set each other aside, in whatever order they come."""
-        last = found.nodes[-1].id
-        ahead = self._furthest if head == self._furthest else ROOT
-        self._furthest = max(ahead, last) if last in self._inherited else ROOT
-        conversation.step_back(self._furthest or last)
-
-
-def _dependencies(turn: Turn) -> dict[str, str]:
-    conversation = turn.loop.conversation
-    nodes = conversation.tree.path(conversation.head, turn.loop.fitter.prompt)
-    return named_variables(turn.prompt, nodes, turn.described)
+    def _settle(self, conversation: Conversation, filed: Filed, old: list[Filed]) -> None:
+        """A replay moves the conversation only if that stops short of this turn, or has another for it."""
+        notebook, head = self.progress.notebook, conversation.head
+        if filed.replaced:
+            for rival in old:
+                notebook.file(replace(rival, replaced=True))
+            notebook.file(replace(filed, replaced=False))
+            conversation.move(filed.entry)
+            return
+        is_short = head == ROOT or any(node.id == head for node in conversation.tree.path(filed.entry)[:-1])
+        if is_short and (not self.progress.is_steered or plan.fits(notebook, filed)):
+            conversation.move(filed.entry)

@@ -1,20 +1,31 @@
-"""Running a recorded turn again, for as long as its tools agree with the record."""
+"""Running a recorded turn again, and finding where its results differ from the record."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
-from dline_jupyter.agent.loop import Loop
+from msgspec.structs import replace
+
 from dline_jupyter.agent.round import Round
-from dline_jupyter.agent.toolbox import failure
-from dline_jupyter.archive.entries import Node, Reply, Result, Summary
-from dline_jupyter.events import CompactionStarted, Replied, Spend, TextDelta
-from dline_jupyter.messages import Call, Outcome
+from dline_jupyter.agent.toolbox import Toolbox, failure
+from dline_jupyter.archive.entries import Ending, Node, Recap, Reply, Result, Summary
+from dline_jupyter.context.allowance import Allowance
+from dline_jupyter.conversation.conversation import Conversation
+from dline_jupyter.events import CompactionStarted, Listener, Notice, Replied, Spend, TextDelta
+from dline_jupyter.messages import Call, CallStatus, Outcome
+from dline_jupyter.replay import sparing
+from dline_jupyter.replay.notebook import Filed
+from dline_jupyter.replay.rebuilding import NOT_KEPT
+from dline_jupyter.replay.record import Step
+from dline_jupyter.replay.recording import results_after
+from dline_jupyter.settings import folders
 from dline_jupyter.tools import builtin
 from dline_jupyter.tools.base import Action, Replay, ToolError
-from dline_jupyter.tools.results.digests import digest
-from dline_jupyter.tools.results.shaping import kept
+from dline_jupyter.tools.cutting import clip
+from dline_jupyter.tools.results import digests
+from dline_jupyter.tools.results.shaping import kept, whole
+from dline_jupyter.tools.running.writes import file_digest
 
+LINE_CHARACTERS = 100
 CHANGED_BY_HAND = Outcome(
     "Not applied: this file has changed since you last saw it, perhaps by the user's own hand. "
     "Read it again, and keep their changes.",
@@ -22,59 +33,130 @@ CHANGED_BY_HAND = Outcome(
 )
 
 
-def show_summary(loop: Loop, node: Node) -> None:
-    checkpoint = next(point for point in loop.conversation.checkpoints() if point.entry == node.id)
-    loop.emit(CompactionStarted(checkpoint.tokens_before, checkpoint.automatic))
-    loop.emit(checkpoint.finished(loop.conversation.id, Spend(), replayed=True))
+def show_summary(conversation: Conversation, entry: int, emit: Listener) -> None:
+    for checkpoint in conversation.checkpoints():
+        if checkpoint.entry == entry:
+            emit(CompactionStarted(checkpoint.tokens_before, checkpoint.automatic))
+            emit(checkpoint.finished(conversation.id, Spend(), replayed=True))
 
 
-def walk(loop: Loop, nodes: Sequence[Node]) -> Round | None:
-    """Show the turn and run its calls. At a round whose results differ, return that, not yet saved."""
+def nodes_of(conversation: Conversation, filed: Filed) -> list[Node]:
+    """A turn's entries, from its prompt to its ending."""
+    tree = conversation.tree
+    ending = tree.nodes[filed.entry].entry
+    assert isinstance(ending, Ending)
+    return tree.path(filed.entry, tree.nodes[ending.prompt].parent)
+
+
+def rounds(toolbox: Toolbox, conversation: Conversation, filed: Filed) -> Iterator["RecordedRound"]:
+    """Show the turn and run its calls, with a pause after each round. The conversation stays as it is."""
+    nodes, steps = nodes_of(conversation, filed), iter(filed.record.steps)
     for at, node in enumerate(nodes):
-        loop.conversation.visit(node.id)
-        if isinstance(node.entry, Summary):
-            show_summary(loop, node)
+        if isinstance(node.entry, Summary | Recap):
+            show_summary(conversation, node.id, toolbox.emit)
         elif isinstance(node.entry, Reply):
-            message = node.entry.message
+            message, step = node.entry.message, next(steps)
             if message.text:
-                loop.emit(TextDelta(message.text))
-            loop.emit(Replied(message, node.entry.continues))
+                toolbox.emit(TextDelta(message.text))
+            toolbox.emit(Replied(message, node.entry.continues))
             if message.calls:
-                round = RecordedRound(loop, message.calls, nodes[at + 1 : at + 1 + len(message.calls)])
+                round = RecordedRound(toolbox, conversation, node, step, results_after(nodes, at))
                 round.run(saving=False)
-                if round.differs():
-                    return round
-    return None
+                yield round
 
 
 class RecordedRound(Round):
     """A round that has run before. Each call runs again or stands as recorded, as its tool says."""
 
-    def __init__(self, loop: Loop, calls: Sequence[Call], results: Sequence[Node]) -> None:
-        super().__init__(calls, loop.toolbox, loop.conversation, loop.request.allowance(len(calls)))
-        self._tree = loop.conversation.tree
+    def __init__(
+        self, toolbox: Toolbox, conversation: Conversation, reply: Node, step: Step, results: dict[str, Node]
+    ) -> None:
+        assert isinstance(reply.entry, Reply)
+        calls = reply.entry.message.calls
+        super().__init__(calls, toolbox, conversation, Allowance(None, len(calls)))
+        self.reply = reply.id
+        self._tree = conversation.tree
+        self._digests = {call.id: recorded.digest for call, recorded in zip(calls, step.calls, strict=True)}
         self._recorded = {
-            node.entry.message.call_id: (node.id, node.entry)
-            for node in results
-            if isinstance(node.entry, Result)
+            id: (node.id, node.entry) for id, node in results.items() if isinstance(node.entry, Result)
         }
+        self._standing: set[str] = set()
 
-    def differs(self) -> bool:
-        return any(
-            set(self._recorded[call.id][1].digest.split()) - set(now.split()) for call, now in self.digests
-        )
+    @property
+    def text(self) -> str:
+        return "\n".join(whole(outcome) for _, outcome in self._finished.values())
+
+    def difference(self) -> str:
+        """What differs from the record, in words. Empty if nothing does."""
+        for call, now in self.digests:
+            then = self._digests[call.id]
+            if call.id not in self._standing and not digests.agrees(then, now):
+                return self._described(call, then, now)
+        return ""
+
+    def fill_in(self) -> bool:
+        """Put results that a notebook's record lacked into the conversation. True if there were any."""
+        lacking = {
+            id: self._finished[call_id]
+            for call_id, (id, result) in self._recorded.items()
+            if result.message.text == NOT_KEPT and call_id not in self._standing
+        }
+        for id, (result, original) in lacking.items():
+            self._tree.fill_in(id, result, None if original == result.outcome else original)
+        return bool(lacking)
+
+    def refit(self, toolbox: Toolbox, allowance: Allowance) -> None:
+        """Shape the results anew for the model that takes over, and for the room that it has."""
+        self._toolbox, self._allowance = toolbox, allowance
+        self._announced.clear()
+        for call in self._calls:
+            result, outcome = self._finished[call.id]
+            self._finish(call, outcome, recorded=result)
+
+    def _described(self, call: Call, then: str, now: str) -> str:
+        result, outcome = self._finished[call.id]
+        label = builtin.label(call)
+        if result.status != "finished":
+            return f"its {call.name} call was {result.status}"
+        if outcome.text == CHANGED_BY_HAND.text:
+            return f"{label.subject} has been changed by hand"
+        if label.language != "python":  # the bodies of other results stay out of a notebook
+            subject = clip(label.subject.partition("\n")[0], LINE_CHARACTERS)
+            return f"the result of {call.name} {subject}".strip() + " differs"
+        if line := digests.first_change(then, now, outcome).strip():
+            return f"its code now prints “{clip(line, LINE_CHARACTERS)}”"
+        return "a chart differs" if outcome.images or outcome.displays else "its code's output differs"
 
     def _approve(self, call: Call, *, insist: bool = False) -> Action | None:
         id, result = self._recorded[call.id]
         if self._stands(call, id, result):
+            self._standing.add(call.id)
             self._announce(call)
             self._finish(call, self._tree.original(id), recorded=result)
-        elif result.change and _file_digest(Path(result.change.path)) != result.change.before:
+        elif result.change and file_digest(Path(result.change.path)) != result.change.before:
             self._announce(call)
             self._finish(call, CHANGED_BY_HAND)
         else:
             return super()._approve(call, insist=self._rule(call) == "ask")
         return None
+
+    def _attempt(self, call: Call, action: Action) -> tuple[Outcome, CallStatus]:
+        edited = sparing.edited_files(
+            self._tree, folders.working_directory(), self._recorded[call.id][1].written
+        )
+        with sparing.put_back(edited):
+            outcome, status = super()._attempt(call, action)
+        for path in edited:
+            self._toolbox.emit(
+                Notice(
+                    f"{path.name} has been edited since this turn wrote it, so it is left as it is.",
+                    "warning",
+                )
+            )
+        spared = {path.name for path in edited}
+        return replace(
+            outcome, written=tuple(each for each in outcome.written if Path(each.path).name not in spared)
+        ), status
 
     def _rule(self, call: Call) -> Replay:
         tool = self._toolbox.tools.get(call.name) or builtin.BY_NAME.get(call.name)
@@ -83,7 +165,7 @@ class RecordedRound(Round):
     def _stands(self, call: Call, id: int, result: Result) -> bool:
         """Whether the recorded result is to be taken, with nothing run."""
         if change := result.change:
-            return _file_digest(Path(change.path)) == change.after or self._is_later_work(change.path, id)
+            return file_digest(Path(change.path)) == change.after or self._is_later_work(change.path, id)
         if result.status != "finished" or self._rule(call) == "rewrite":
             return True  # it did nothing then, so it must do nothing now
         if self._rule(call) == "keep":
@@ -103,7 +185,7 @@ class RecordedRound(Round):
             changes = [(id, change) for id, change in changes if Path(change.path).resolve() == path]
         except (OSError, ValueError):
             return False
-        now = _file_digest(path) if changes else ""
+        now = file_digest(path) if changes else ""
         return any(
             change.after == now and self._tree.path(id, after)[0].parent == after for id, change in changes
         )
@@ -114,20 +196,8 @@ class RecordedRound(Round):
             return True
         action = self._toolbox.prepare(call, self._allowance.share)
         if isinstance(action, Outcome):
-            return digest(kept(action)) == seen
+            return digests.agrees(seen, digests.digest(kept(action)))
         try:
-            return action.access == "free" and digest(kept(action.run())) == seen
+            return action.access == "free" and digests.agrees(seen, digests.digest(kept(action.run())))
         except (ToolError, OSError) as error:
-            return digest(kept(failure(error))) == seen
-
-
-def _file_digest(path: Path) -> str:
-    try:
-        if not path.exists():
-            return ""
-        if path.is_file():
-            with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        pass
-    return "unreadable"
+            return digests.agrees(seen, digests.digest(kept(failure(error))))

@@ -14,6 +14,8 @@ from dline_jupyter.conversation.conversation import Conversation
 from dline_jupyter.conversation.history import Checkpoint, Exchange, HistoryItem, Listing
 from dline_jupyter.messages import Call
 from dline_jupyter.providers.base import Endpoint
+from dline_jupyter.replay.notebook import Notebook
+from dline_jupyter.replay.record import Record
 from dline_jupyter.session.runtime import Runtime
 from dline_jupyter.tools.builtin import label
 
@@ -23,10 +25,10 @@ EXCERPT_CHARACTERS = 120
 class Report:
     """A read-only window on a session's current conversation. Nothing here connects or starts a model."""
 
-    def __init__(self, runtime: Runtime, current: Callable[[], Conversation]) -> None:
+    def __init__(self, runtime: Runtime, notebook: Callable[[], Notebook]) -> None:
         self.free_area = runtime.host.starting_folder
         self._runtime = runtime
-        self._current = current
+        self._notebook = notebook
 
     @property
     def theme(self) -> str:
@@ -49,6 +51,11 @@ class Report:
 
     def exchanges(self) -> list[Exchange]:
         return history.exchanges(self._current().path)
+
+    def loose_records(self, cell: str) -> list[Record]:
+        """The records of the chat box's turns and commands, which no prompt's output holds."""
+        notebook = self._notebook()
+        return [each.record for each in notebook.filed.values() if each.cell in ("", cell)]
 
     def history(self) -> list[HistoryItem]:
         conversation = self._current()
@@ -98,6 +105,9 @@ class Report:
                 Weight(recall_id(item.id), kind, excerpt, round(item.tokens * context.meter.scale))
             )
         return weights
+
+    def _current(self) -> Conversation:
+        return self._notebook().conversation
 
 
 def _subject(call: Call) -> str:

@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING
 from dline_jupyter import forks
 from dline_jupyter.agent.agents import Agents
 from dline_jupyter.agent.loop import Loop
-from dline_jupyter.agent.permissions import Grants
+from dline_jupyter.agent.permissions import Grants, Permissions
 from dline_jupyter.agent.prompts import SHORT_SYSTEM, SYSTEM
 from dline_jupyter.agent.setup import set_up
 from dline_jupyter.agent.sizing import policy_of
+from dline_jupyter.agent.toolbox import Toolbox
 from dline_jupyter.archive.database import Database
-from dline_jupyter.concurrency import Cancel
+from dline_jupyter.concurrency import Cancel, Inbox
 from dline_jupyter.context.budget import SMALL_WINDOW_TOKENS, divide
 from dline_jupyter.conversation.conversation import Conversation
 from dline_jupyter.events import Listener
 from dline_jupyter.host import Host
+from dline_jupyter.messages import Outcome
 from dline_jupyter.model import Model
-from dline_jupyter.providers import connection
+from dline_jupyter.providers import connection, embedded
 from dline_jupyter.providers.base import Endpoint
 from dline_jupyter.providers.catalogue import KEY_VARIABLES
 from dline_jupyter.session import registry
@@ -88,6 +90,30 @@ class Runtime:
         return agents.loop(conversation, tools, emit), lambda: set_up(
             conversation, origin, system, tools.values()
         )
+
+    def toolbox(self, conversation: Conversation, emit: Listener, cancel: Cancel) -> Toolbox:
+        """The tools alone, for a replay, which needs no model."""
+        with self._lock:
+            self._start_servers(emit)
+        return Toolbox(
+            self.equipment(None)[1],
+            Permissions(self.settings, self.grants, self.host.approve),
+            self.host,
+            conversation.tree,
+            folders.outputs_folder(conversation.id),
+            lambda: False,
+            lambda task, scope: Outcome("What this subagent read has changed. Call it again.", is_error=True),
+            emit,
+            cancel,
+            Inbox(),
+        )
+
+    def model_at_hand(self) -> str:
+        """The name of the model that is set, or else of the embedded one if it needs no download."""
+        endpoint = self.model()[0]
+        if not endpoint or not (self.settings.model or self.settings.provider or embedded.is_downloaded()):
+            return ""
+        return endpoint.model
 
     def close(self) -> None:
         if self._servers:

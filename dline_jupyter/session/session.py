@@ -1,93 +1,127 @@
 """A user's dealings with one conversation at a time. Commands and `ask()` all come through here."""
 
+import os
 import shutil
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 
 from dline_jupyter.agent.loop import Loop
 from dline_jupyter.agent.turn import Answer, Turn, checked_prompt
 from dline_jupyter.archive import directory
-from dline_jupyter.archive.entries import ROOT, CellLink
 from dline_jupyter.archive.tree import Tree
 from dline_jupyter.concurrency import Cancel
-from dline_jupyter.conversation import branches, unanswered
+from dline_jupyter.conversation import branches
 from dline_jupyter.conversation.conversation import Conversation
-from dline_jupyter.errors import ArchiveError, ProviderError, SettingError
-from dline_jupyter.events import Listener, Notice
+from dline_jupyter.errors import ArchiveError, SettingError
+from dline_jupyter.events import Listener, Notice, RecordMade
 from dline_jupyter.host import Cell
-from dline_jupyter.replay import notebooks
-from dline_jupyter.replay.replayer import Replayer
+from dline_jupyter.replay import commands, finding, running
+from dline_jupyter.replay.notebook import Notebook
+from dline_jupyter.replay.progress import Mode, Progress
+from dline_jupyter.replay.record import Kind, Record
+from dline_jupyter.replay.replayer import NO_RECORD, Replayer
 from dline_jupyter.session.report import Report
 from dline_jupyter.session.run import Run
 from dline_jupyter.session.runtime import Runtime
 from dline_jupyter.settings import folders
 
 
+@dataclass(frozen=True)
+class Done:
+    """A command that a cell records. `replayed` means that it did as before, under Run All."""
+
+    record: Record | None
+    replayed: bool = False
+
+
 class Session:
-    """Owns which conversation is current, and lets one thing at a time change it. Views get its `report`."""
+    """Owns which notebook and conversation are current, and lets one thing at a time change them.
+
+    Views get its `report`.
+    """
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        self.conversation = Conversation(Tree(runtime.database))
-        self.report = Report(runtime, lambda: self.conversation)
+        self.progress = Progress(Notebook(runtime.database))
+        self.report = Report(runtime, lambda: self.notebook)
         self.unreadable: ArchiveError | None = None  # why an empty one stands in for the notebook's own
-        self._replayer = Replayer()
-        self._binding = notebooks.Binding()
         self._failed = False  # the last work may have left a step half applied
         self._busy = threading.Lock()
+
+    @property
+    def notebook(self) -> Notebook:
+        return self.progress.notebook
+
+    @property
+    def conversation(self) -> Conversation:
+        return self.notebook.conversation
 
     def enter(self, cell: Cell | None) -> None:
         """Call before each command. A kernel's first cells bring back their notebook's conversation."""
         self.runtime.refresh()
         if self._busy.locked():
             return
-        if self.conversation.tree.database is not self.runtime.database:
-            self._open("")
-            self._binding = notebooks.Binding()
-        if cell and not self._binding.is_settled:
-            self._find_conversation(cell)
-        if self._binding.enter(cell) and self.conversation.path:
-            self._binding.bind(self.conversation.tree)
+        if self.notebook.database is not self.runtime.database:
+            self.progress = Progress(Notebook(self.runtime.database))
+            self.unreadable = None
+        if cell and not cell.notebook and cell.id != cell.run and (named := self._named_notebook()):
+            cell = replace(cell, notebook=named)
+        if not (cell and cell.notebook):
+            return
+        if self._is_unsettled():
+            self._find_notebook(cell)
+        elif cell.notebook != self.notebook.path:
+            self.notebook.path = cell.notebook
+            self.notebook.store()
 
     def start(self, prompt: str, cell: Cell | None = None) -> Run[Answer]:
         """A turn. Without a cell it follows the last turn, and is never replayed."""
         prompt = checked_prompt(prompt)
+        runtime = self.runtime
 
         def work(emit: Listener, cancel: Cancel) -> Answer:
             with self._working():
-                try:
-                    loop, set_up = self.runtime.agent(self.conversation, emit, cancel)
-                except ProviderError:
-                    self._binding.bind(self.conversation.tree)
-                    unanswered.keep_unsent(self.conversation, prompt, cell)
-                    raise
-                self._binding.bind(self.conversation.tree)
-                turn = Turn(prompt, loop, self.runtime.host, set_up, in_cell=bool(cell))
-                return self._replayer.answer(turn, cell)
+                if cell and not self.notebook.path and self._is_unsettled():
+                    self._find_by_prompt(prompt)
+                self._settle(cell)
+                connect = partial(runtime.agent, emit=emit, cancel=cancel)
+                turn = Turn(prompt, runtime.host, runtime.settings, emit, connect)
+                toolbox = partial(runtime.toolbox, emit=emit, cancel=cancel)
+                Replayer(self.progress, turn, cell, *self._mode()).answer(toolbox)
+                return turn.answer()
 
         return Run(work)
 
-    def compact(self, focus: str = "", cell: Cell | None = None) -> Run[None]:
+    def compact(self, focus: str = "", cell: Cell | None = None) -> Run[Done]:
         focus = focus and checked_prompt(focus)
 
-        def write(loop: Loop, link: CellLink | None) -> None:
-            if not loop.fitter.compact(automatic=False, focus=focus, link=link):
+        def write(loop: Loop) -> None:
+            if not loop.fitter.compact(automatic=False, focus=focus):
                 loop.emit(Notice("There is nothing new to compact."))
 
-        return self._summarizing(f"/compact {focus}", cell, write)
+        return self._summarizing(f"/compact {focus}".strip(), "compact", cell, write)
 
-    def recap(self, number: int | None, cell: Cell | None = None) -> Run[None]:
+    def recap(self, number: int | None, cell: Cell | None = None) -> Run[Done]:
         """Put a summary in place of the turns from this one on. By default, that is the last."""
+        text = f"/rewind {number or ''} --summarize"
         return self._summarizing(
-            f"/rewind {number}", cell, lambda loop, link: loop.fitter.recap(self._before_turn(number), link)
+            text, "recap", cell, lambda loop: loop.fitter.recap(self._before_turn(number))
         )
 
-    def rewind(self, number: int | None) -> None:
-        self._go_to(self._before_turn(number))
+    def rewind(self, number: int | None, cell: Cell | None = None) -> Done:
+        text = f"/rewind {number or ''}".strip()
+        return self._command(text, "move", cell, lambda: self._go_to(self._before_turn(number)))
 
-    def restore(self, number: int) -> None:
-        self._go_to(branches.pick(self.conversation.checkpoints(), number, "checkpoint", "/restore").restores)
+    def restore(self, number: int, cell: Cell | None = None) -> Done:
+        def act() -> None:
+            self._go_to(
+                branches.pick(self.conversation.checkpoints(), number, "checkpoint", "/restore").restores
+            )
+
+        return self._command(f"/restore {number}", "move", cell, act)
 
     def catch_up(self) -> None:
         """Learn of the branches that other kernels have added."""
@@ -95,26 +129,18 @@ class Session:
             self.conversation.tree.reload()
             self.conversation.visit(self.conversation.head)
 
-    def resume(self, reference: str) -> None:
+    def resume(self, reference: str, cell: Cell | None = None) -> None:
         self._check_idle()
         if self.conversation.path:
             self.catch_up()
         tree, head = branches.find(self.conversation.tree, reference)
-        if tree is not self.conversation.tree:
-            self.conversation = Conversation(tree)
+        self.notebook.switch(self.conversation if tree is self.conversation.tree else Conversation(tree))
         self._go_to(head)
-        self._binding.bind(tree)
+        self._settle(cell)
+        self.progress.note_resume(cell)
 
-    def clear(self, cell: Cell | None = None) -> None:
-        self._check_idle()
-        self._open("")
-        # After a restart, this cell opens the conversation that it began before, so later cells can replay.
-        if cell and self._replayer.is_first_run(cell):
-            with suppress(ArchiveError):
-                if began := notebooks.of_cell(self.runtime.database, cell, began=True):
-                    self._open(began)
-                    self.conversation.step_back(ROOT)
-        self._binding.bind(self.conversation.tree, began=cell is not None)
+    def clear(self, cell: Cell | None = None) -> Done:
+        return self._command("/clear", "clear", cell, self._start_anew)
 
     def delete(self, id: str) -> None:
         self._check_idle()
@@ -122,53 +148,103 @@ class Session:
         # These go first: on a full disk, the archive can use the room.
         shutil.rmtree(folders.outputs_folder(id), ignore_errors=True)
         directory.delete(self.runtime.database, id)
+        self.notebook.forget(id)
         if id == self.conversation.id:
-            self._open("")
-            self._binding.bind(self.conversation.tree)
+            self._start_anew()
 
     def _summarizing(
-        self, command: str, cell: Cell | None, write: Callable[[Loop, CellLink | None], None]
-    ) -> Run[None]:
-        def work(emit: Listener, cancel: Cancel) -> None:
-            with self._working():
+        self, text: str, kind: Kind, cell: Cell | None, write: Callable[[Loop], None]
+    ) -> Run[Done]:
+        def work(emit: Listener, cancel: Cancel) -> Done:
+            def act() -> None:
+                if kind == "compact" and not self.conversation.prompts:
+                    return emit(Notice("There is nothing to compact yet."))
+                if self.runtime.settings.replay == "code":
+                    raise SettingError(NO_RECORD)
                 loop, set_up = self.runtime.agent(self.conversation, emit, cancel)
-                self._binding.bind(self.conversation.tree)
+                set_up()
+                return write(loop)
 
-                def set_up_and_write(link: CellLink | None) -> None:
-                    set_up()
-                    write(loop, link)
-
-                self._replayer.summarize(loop, command, cell, set_up_and_write)
+            with self._working():
+                done = self._recorded(text, kind, cell, act)
+                if done.record and done.replayed:
+                    filed = self.notebook.filed[done.record.id]
+                    running.show_summary(self.notebook.opened(filed.conversation), filed.entry, emit)
+                if done.record:
+                    emit(RecordMade(done.record))
+                return done
 
         return Run(work)
+
+    def _command(self, text: str, kind: Kind, cell: Cell | None, act: Callable[[], None]) -> Done:
+        self._check_idle()
+        return self._recorded(text, kind, cell, act)
+
+    def _recorded(self, text: str, kind: Kind, cell: Cell | None, act: Callable[[], None]) -> Done:
+        if filed := commands.replay(self.progress, text, cell, self._mode()[0]):
+            return Done(filed.record, replayed=True)
+        after = self.notebook.latest(self.conversation)
+        act()
+        if self.notebook.path:
+            self._settle(cell)
+        return Done(commands.file(self.progress, text, cell, kind, after))
+
+    def _mode(self) -> tuple[Mode, str]:
+        """How to replay, and the model that a record is compared with."""
+        mode: Mode = self.runtime.settings.replay  # type: ignore[assignment]
+        if not self.notebook.filed:
+            return mode, ""
+        model = self.runtime.model_at_hand()
+        return "fallback" if mode == "auto" and not model else mode, model
 
     def _before_turn(self, number: int | None) -> int:
         turns = list(self.conversation.prompts)
         prompt = branches.pick(turns, len(turns) if number is None else number, "turn", "/history")
         return self.conversation.tree.nodes[prompt].parent
 
-    def _find_conversation(self, cell: Cell) -> None:
+    def _named_notebook(self) -> str:
+        name = self.runtime.settings.notebook
+        return name and str(self.runtime.host.starting_folder / os.path.expanduser(name))  # noqa: PTH111
+
+    def _is_unsettled(self) -> bool:
+        """Whether this kernel has yet to find its notebook's conversation, or to work on any."""
+        return not (self.notebook.is_stored or self.conversation.tree.nodes)
+
+    def _settle(self, cell: Cell | None) -> None:
+        if (cell or self.notebook.path) and not self.notebook.is_stored:
+            self.notebook.is_stored = True
+            self.notebook.store()
+
+    def _find_notebook(self, cell: Cell) -> None:
         """A damaged one fails only what needs it, so that the commands which cure that still run."""
         try:
-            id = notebooks.of_cell(self.runtime.database, cell)
-            if not id and (self.unreadable or not self._binding.cell):
-                id = notebooks.of_notebook(self.runtime.database, cell.notebook)
-            if id and id != self.conversation.id:
-                self._open(id)
+            self.progress = Progress(finding.of_cell(self.runtime.database, cell))
             self.unreadable = None
         except ArchiveError as error:
+            self.progress = Progress(Notebook(self.runtime.database, cell.notebook, cell.loader))
             self.unreadable = error
 
-    def _open(self, id: str) -> None:
-        self.conversation = Conversation(Tree(self.runtime.database, id))
-        self._replayer.inherit(self.conversation if id else None)
+    def _find_by_prompt(self, prompt: str) -> None:
+        database = self.runtime.database
+        if self.runtime.settings.replay == "off":
+            return
+        if named := self._named_notebook():
+            self.progress = Progress(finding.by_name(database, named))
+        elif isinstance(
+            found := finding.by_prompt(database, self.runtime.host.starting_folder, prompt), Notebook
+        ):
+            self.progress = Progress(found)
+        elif found:
+            self.progress.warnings.append(found)
+
+    def _start_anew(self) -> None:
+        self.notebook.switch(Conversation(Tree(self.runtime.database)))
+        self.progress.is_steered = True
         self.unreadable = None
 
     def _go_to(self, head: int) -> None:
-        self._check_idle()
         self.conversation.move(head)
-        self._replayer.inherit(None)
-        self._binding.is_settled = True
+        self.progress.is_steered = True
         self.unreadable = None
 
     def _check_idle(self) -> None:
@@ -183,7 +259,7 @@ class Session:
         with self._busy:
             if self._failed:
                 self.conversation.reload()
-                self._binding.forget()
+                self.notebook.store()
             self._failed = True
             yield
             self._failed = False

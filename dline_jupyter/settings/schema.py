@@ -29,6 +29,12 @@ class Schema(Configurable):
         ("ask", "accept-edits", "auto", "read-only"), "ask", help="Which tool calls need your approval."
     )
     kernel_context = Enum(("schema", "full", "off"), "schema", help="What a prompt tells of the kernel.")
+    replay = Enum(
+        ("auto", "code", "off"),
+        "auto",
+        help="After a restart: ask the model at a difference, never, or always.",
+    )
+    notebook = Unicode("", help="The notebook's file, where the front end doesn't tell it.")
     autocompact = Unicode("default", help="When to compact: default, reserve, economy, N%, on or off.")
     compression_point = Int(MAX_PERCENT, help="For the reserve rule: the share of the window to fill, in %.")
     min_reserve = Int(5, help="The least room to keep for a summary, in thousands of tokens.")

@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from dline_jupyter.messages import RECORD_TYPE
 from tests.scripted import Gate, call, say
 from tests.sessions import prose
 
@@ -61,5 +62,7 @@ def test_chat_box_runs_prompts_commands_approvals_and_stop(lab, provider):
 
     assert notebook.run(3).endswith("'in the chat'")
     assert len(provider.requests) == 6
-    assert len(notebook.outputs(2)) == 1
+    saved, _ = notebook.save().cells[2].outputs
+    assert "dd <b>what?</b>" in saved.data["text/plain"] and saved.data[RECORD_TYPE]["records"]
+    expect(notebook.cell(2).get_by_text("An earlier answer.").locator("visible=true")).to_have_count(1)
     assert not notebook.errors

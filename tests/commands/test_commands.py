@@ -16,7 +16,7 @@ def setting(kernel, name):
     return kernel.value(f"get_ipython().run_line_magic('config', 'Dline.{name}')")
 
 
-@pytest.mark.parametrize("name", sorted(BY_NAME.keys() - {"export", "delete"}))
+@pytest.mark.parametrize("name", sorted(BY_NAME.keys() - {"export", "freeze", "delete"}))
 def test_every_command_runs_alone_after_a_turn(kernel, provider, name):
     provider.say(LONG)
     kernel.ok("%dline hello")
@@ -168,7 +168,7 @@ def test_code_puts_what_succeeded_into_a_new_cell(kernel, provider):
     kernel.ok("%dline count")
     kernel.ok("%dline thanks")
     [payload] = kernel.ok("/code").reply["payload"]
-    assert (payload["text"], payload["replace"]) == ("a = 1\n\nb = a + 1", False)
+    assert (payload["text"].partition("\n")[2], payload["replace"]) == ("a = 1\n\nb = a + 1", False)
     assert kernel.ok("/code 2").reply["payload"] == []
 
 
@@ -185,7 +185,7 @@ def test_code_keeps_what_a_failed_call_did_before_its_error(kernel, provider, fa
     provider.call("python", code=failing)
     provider.call("python", code=mended)
     kernel.ok("%dline load it")
-    assert kernel.ok("/code").reply["payload"][0]["text"] == cell
+    assert kernel.ok("/code").reply["payload"][0]["text"].partition("\n")[2] == cell
 
 
 def test_export_replaces_only_its_own_file_unasked(kernel):

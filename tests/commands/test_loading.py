@@ -83,8 +83,8 @@ def test_widgets_close_when_their_cell_runs_again_and_when_dline_is_unloaded(ker
     once = kernel.value(comms)
     run = kernel.ok(panels, cell="a")
     assert before < once == kernel.value(comms)
-    assert [WIDGET_TYPE in output["data"] for output in run.outputs] == [True] * 3
+    assert [WIDGET_TYPE in output["data"] for output in run.outputs] == [True, True, False, True]
     kernel.ok("%unload_ext dline_jupyter")
     assert kernel.value(comms) == before
-    assert [WIDGET_TYPE in output["data"] for output in run.outputs] == [False] * 3
+    assert [WIDGET_TYPE in output["data"] for output in run.outputs] == [False] * 4
     assert "Auto Compact" in run.text

@@ -88,7 +88,7 @@ def assert_recall_is_exact(desk, prompts):
             expected[node.id] = outcomes[node.entry.message.call_id]
     assert len(expected) > 400
     for id, text in expected.items():
-        assert recall.fetch(conversation, f"m{id}", 0, None).text == text
+        assert recall.fetch(conversation.tree, f"m{id}", 0, None).text == text
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -104,7 +104,7 @@ def test_conversation_deleted_by_another_kernel_is_not_half_written(provider, st
 def test_archive_is_private_and_versioned(desk, home):
     desk.ask("Hello")
     assert stat.S_IMODE((home / "archive.db").stat().st_mode) == 0o600
-    assert desk.session.runtime.database.query("PRAGMA user_version") == [(1,)]
+    assert desk.session.runtime.database.query("PRAGMA user_version") == [(2,)]
 
 
 @pytest.mark.parametrize("kind", ["entry garbled", "entry missing"])

@@ -19,12 +19,12 @@ def test_cell_names_its_id_run_and_notebook(kernel):
     kernel.ok("a, b = _host.cell(), _host.cell()", cell="one")
     kernel.ok("c = _host.cell()", cell="one")
     kernel.ok("d = _host.cell()", cell="")
-    assert kernel.value("[a.id, a.notebook, a == b, a.run == c.run, d]") == [
+    assert kernel.value("[a.id, a.notebook, a == b, a.run == c.run, d.has_saved_id]") == [
         "one",
         str(kernel.directory / "analysis.ipynb"),
         True,
         False,
-        None,
+        False,
     ]
 
 

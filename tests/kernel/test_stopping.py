@@ -101,6 +101,7 @@ def test_a_hundred_interrupts_leak_no_descriptor_or_thread(provider, tmp_path):
     with Kernel(tmp_path, provider.environment | {"DLINE_PERMISSION_MODE": "auto"}) as kernel:
         for number in range(105):
             if number == 5:
+                kernel.ok("print('x' * 200_000)")  # the first large message starts a thread of pyzmq's
                 before = kernel.value(count)
             run = kernel.start("/clear") and kernel.start("%dline Go")
             provider.wait_for(provider.count + 1)

@@ -84,7 +84,9 @@ def test_typing_filters_and_enter_steps_and_so_does_space_until_something_is_typ
     assert "Nothing matches" in opened.shown
 
 
-@pytest.mark.parametrize("name", sorted(set(NAMES) - {"model", "provider", "status_line", "base_url"}))
+@pytest.mark.parametrize(
+    "name", sorted(set(NAMES) - {"model", "provider", "status_line", "base_url", "notebook"})
+)
 def test_each_setting_steps_round_to_where_it_began(desk, page, name):
     opened, first, seen = page("config"), getattr(desk.settings, name), []
     opened.do("filter", name)

@@ -2,6 +2,7 @@
 
 import json
 
+from dline_jupyter.messages import RECORD_TYPE
 from dline_jupyter.views.html.static import WIDGET_TYPE
 from tests.kernels import kernel, shared_kernel
 from tests.scripted import Gate, call
@@ -45,7 +46,7 @@ def test_widget_is_replaced_and_nothing_is_left_open(kernel, provider):
     kernel.until(lambda: "data-guest=" in run.everything)
     gate.open()
     (output,) = kernel.finish(run).outputs
-    assert set(output["data"]) == {"text/html", "text/markdown", "text/plain"}
+    assert set(output["data"]) == {"text/html", "text/markdown", "text/plain", RECORD_TYPE}
     assert all("The whole answer." in form for form in output["data"].values())
     assert kernel.value(LEFT_OVER) == before
 

@@ -10,12 +10,16 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from msgspec.structs import replace
+
 from dline_jupyter import interrupts
 from dline_jupyter.messages import Image, Outcome
+from dline_jupyter.settings import folders
 from dline_jupyter.tools import images
 from dline_jupyter.tools.base import Interrupted, ToolError
 from dline_jupyter.tools.results.capture import LIVE_SECONDS, Capture
 from dline_jupyter.tools.running import diverting, tracebacks
+from dline_jupyter.tools.running.writes import Writes
 
 MAX_DISPLAYS = 50
 MAX_DISPLAY_BYTES = 20_000_000
@@ -99,8 +103,9 @@ def record(work: Callable[[Recording], None], on_output: Callable[[str], None]) 
         stdout = functools.partial(_write, os.getpid(), recording.stdout, 1)
         stderr = functools.partial(_write, os.getpid(), recording.stderr, 2)
         with _showing(recording), diverting.claimed(stdout, stderr):
+            writes = Writes(folders.working_directory())
             work(recording)
-        return recording.outcome()
+        return replace(recording.outcome(), written=writes.made())
 
     outcome, interrupted = interrupts.shielded(recorded)
     if interrupted or recording.interrupted:

@@ -1,10 +1,12 @@
 """What a command returns for display."""
 
 import re
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
 
-from dline_jupyter.messages import well_formed
+from dline_jupyter.messages import RECORD_TYPE, Frozen, well_formed
+from dline_jupyter.replay.record import enveloped
 from dline_jupyter.views.html.tags import Html
 
 Bundle = dict[str, Any]
@@ -28,10 +30,16 @@ class Static:
     text: str
     html: Html | None = None
     markdown: str = ""
+    records: tuple[Frozen, ...] = ()
+
+    def holding(self, records: Iterable[Frozen]) -> Self:
+        return replace(self, records=tuple(records))
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Bundle:
         forms = {"text/html": self.html, "text/markdown": self.markdown}
-        bundle = {kind: well_formed(str(form)) for kind, form in forms.items() if form}
+        bundle: Bundle = {kind: well_formed(str(form)) for kind, form in forms.items() if form}
+        if self.records:
+            bundle[RECORD_TYPE] = enveloped(self.records)
         return {"text/plain": printable(self.text), **bundle}
 
 

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from dline_jupyter import interrupts
 from dline_jupyter.errors import DlineError, Stopped
 from dline_jupyter.kernel.host import IPythonHost
-from dline_jupyter.kernel.tap import on_main, tap
+from dline_jupyter.kernel.output import publisher
+from dline_jupyter.kernel.tap import has_page, on_main, tap
 from dline_jupyter.session.report import Report
 from dline_jupyter.settings import Dline
 from dline_jupyter.views.html import code, style
@@ -38,11 +39,17 @@ class Chat:
         self._settings = settings
         self._submit = submit
         self.cell = host.cell()
-        self._transcript = list(self._earlier(live=True))
+        self._transcript = list(self._earlier())
+        self._first_shown = max(0, len(report.exchanges()) - EARLIER_TURNS)
         self._waiting: deque[str] = deque()
         self._live: Live | None = None
+        self._saved_id = f"dline-saved-{uuid.uuid4().hex}"
         self._feed = Feed(self._frame(), self._act, self._static, FEED_PREFIX + uuid.uuid4().hex)
         self.paint([])
+        # The transcript has an output of its own: replacing the box's would take the focus from its field.
+        self._publish = publisher(host.shell)
+        if has_page(host.shell):
+            self._publish(self._saved()._repr_mimebundle_(), self._saved_id)
 
     def feed(self) -> Feed:
         return self._feed
@@ -103,6 +110,7 @@ class Chat:
         finally:
             self.paint([])
             self._feed.show(self._frame())
+            self._publish(self._saved()._repr_mimebundle_(), self._saved_id, update=True)
 
     def _reply(self, view: object) -> None:
         if isinstance(view, Surface):
@@ -111,13 +119,13 @@ class Chat:
             bundle = view._repr_mimebundle_()
             self._transcript.append(Html(bundle.get("text/html") or code.output(bundle["text/plain"])))
 
-    def _earlier(self, *, live: bool) -> Iterator[Html]:
+    def _earlier(self) -> Iterator[Html]:
         turns = self._report.exchanges()
         if len(turns) > EARLIER_TURNS:
             yield tag("div", style.muted("Earlier turns are in /history."), style="margin:8px 0;")
         for turn in turns[-EARLIER_TURNS:]:
             yield history.prompt(turn.prompt)
-            yield Prose(turn.answer).html(live)
+            yield Prose(turn.answer).html(True)
 
     def _frame(self) -> Html:
         settings = self._settings
@@ -135,6 +143,7 @@ class Chat:
             rows=1,
         )
         return style.frame(
+            tag("style", Html(f".{self._saved_id} {{ display: none; }}")),
             style.card(
                 tag("div", tag("div", data_parts=True), class_="dline-transcript", role="log"),
                 tag("div", data_guests=True),
@@ -152,5 +161,20 @@ class Chat:
         )
 
     def _static(self) -> Static:
-        card = style.card(self._earlier(live=False), style.muted(SAVED_NOTE))
-        return Static(TERMINAL_NOTE, style.frame(card, theme=self._report.theme))
+        return Static(TERMINAL_NOTE, style.frame(style.muted(SAVED_NOTE), theme=self._report.theme))
+
+    def _saved(self) -> Static:
+        """The transcript for the notebook's file. It is hidden for as long as the box shows the same."""
+        turns = self._report.exchanges()
+        self._first_shown = min(
+            self._first_shown, max(0, len(turns) - EARLIER_TURNS)
+        )  # after /clear or /rewind
+        turns = turns[self._first_shown :]
+        parts = [
+            part for turn in turns for part in (history.prompt(turn.prompt), Prose(turn.answer).html(False))
+        ]
+        html = style.frame(
+            tag("div", style.card(parts) if parts else None, class_=self._saved_id), theme=self._report.theme
+        )
+        text = "\n\n".join(f"> {turn.prompt}\n\n{turn.answer}" for turn in turns)
+        return Static(text, html).holding(self._report.loose_records(self.cell.id if self.cell else ""))

@@ -20,7 +20,7 @@ EDITOR_HELP = "IPython's editing_mode, where the front end has one."
 FIRST = ("model", "provider", "permission_mode", "effort", "autocompact", "theme", EDITOR_MODE, "status_line")
 ORDER = (*FIRST, *(name for name in NAMES if name not in FIRST))
 LABELS = {"autocompact": "Auto-compact", "base_url": "Base URL"}
-PICKED = ("model", "provider", "status_line", "base_url")
+PICKED = ("model", "provider", "status_line", "base_url", "notebook")
 STEPS: dict[str, tuple[Any, ...]] = {
     EDITOR_MODE: ("emacs", "vi"),
     "autocompact": ("default", "reserve", "economy", "80%", "off"),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dline_jupyter.events import Metered, Spend, TurnFinished, TurnStarted
+from dline_jupyter.events import Metered, Spend, TurnFinished, TurnStarted, Verdict
 from dline_jupyter.phrases import plural
 from dline_jupyter.settings import Dline
 from dline_jupyter.views.html import numbers, style
@@ -17,6 +17,7 @@ class Footer:
     started: TurnStarted | None = None
     metered: Metered | None = None
     finished: TurnFinished | None = None
+    verdict: Verdict = Verdict("current")  # noqa: RUF009 (frozen)
 
     @property
     def warning(self) -> str:
@@ -46,6 +47,8 @@ class Footer:
             marks.append(("replayed", style.TEAL, REPLAY_NOTE))
         elif self.started and self.started.replayed:
             marks.append(("partly replayed" if self.finished else "replaying", style.TEAL, REPLAY_NOTE))
+        if self.verdict.state == "unchecked":
+            marks.append(("unchecked", style.AMBER, self.verdict.reason))
         if self.finished and self.finished.error:
             marks.append(("not finished", style.RED, self.finished.error))
         return marks

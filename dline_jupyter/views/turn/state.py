@@ -6,6 +6,7 @@ from typing import Protocol
 
 from dline_jupyter import events
 from dline_jupyter.host import Question
+from dline_jupyter.messages import Frozen
 from dline_jupyter.settings import Dline
 from dline_jupyter.views.html import markdown, numbers, style
 from dline_jupyter.views.html.markup import Prose
@@ -40,6 +41,34 @@ class AnswerSection:
 
     def text(self) -> str:
         return self.prose.text.strip()
+
+
+@dataclass(frozen=True)
+class StaleSection:
+    """An answer that no longer holds. Forms that can't fold it leave it out."""
+
+    prose: Prose
+    reason: str
+
+    def parts(self, live: bool) -> list[Html]:
+        old = tag(
+            "details",
+            tag("summary", "The old answer", style="cursor:pointer;" + style.SMALL),
+            tag(
+                "div",
+                self.prose.html(),
+                style=f"margin:4px 0 0 4px;padding-left:12px;border-left:{style.LINE};",
+            ),
+            class_="dline-details dline-stale",
+            style=style.MUTED + "margin:6px 0;",
+        )
+        return [style.callout(style.AMBER, "▲", tag("strong", "Out of date: "), f"{self.reason}."), old]
+
+    def markdown(self) -> str:
+        return f"**Out of date:** {markdown.line(self.reason)}."
+
+    def text(self) -> str:
+        return f"Out of date: {self.reason}."
 
 
 @dataclass(frozen=True)
@@ -96,6 +125,7 @@ class TurnState:
         self.footer = Footer(settings)
         self.activity: events.Preparing | None = None
         self.version = 0
+        self.records: tuple[Frozen, ...] = ()
         self._sections: dict[int, Section] = {}
         self._keys = count()
         self._open: dict[object, int] = {}  # where the next event of a kind, or of a call, belongs
@@ -127,6 +157,10 @@ class TurnState:
                 self.footer.started = event
             case events.Metered():
                 self.footer.metered = event
+            case events.RecordMade(record):
+                self.records = (record,)
+            case events.Verdict():
+                self.footer.verdict = event
             case events.TurnFinished():
                 self.footer.finished = event
                 self._finish()
@@ -146,17 +180,32 @@ class TurnState:
         return parts
 
     def static(self) -> Static | None:
-        sections, footer = self.sections, self.footer.text()
+        sections, footer = self._judged(), self.footer.text()
         parts = [part for section in sections for part in section.parts(False)]
         if footer:
             parts.append(self.footer.html())
-        if not parts:
+        if not (parts or self.records):
             return None
         return Static(
             markdown.paragraphs([*(section.text() for section in sections), footer]),
             style.frame(tag("div", parts, class_="dline-turn"), theme=self.settings.theme),
             markdown.paragraphs([*(s.markdown() for s in sections), footer and f"*{markdown.line(footer)}*"]),
+            self.records,
         )
+
+    def _judged(self) -> list[Section]:
+        """The sections, with what the model said folded away if that no longer holds."""
+        sections, verdict = self.sections, self.footer.verdict
+        if verdict.state == "unchecked":
+            sections.append(NoticeSection(events.Notice(verdict.reason)))
+        if verdict.state != "stale":
+            return sections
+        said = [section for section in sections if isinstance(section, AnswerSection)]
+        prose = Prose("\n\n".join(section.text() for section in said))
+        return [
+            *(each for each in sections if not isinstance(each, AnswerSection)),
+            StaleSection(prose, verdict.reason),
+        ]
 
     def _reply(self, event: events.Event) -> None:
         self.activity = None

@@ -64,6 +64,8 @@ class Terminal:
                 self._line(summary.Compacted(event).text())
             case events.CompactionFailed(reason):
                 self._line(f"Not compacted. {reason}")
+            case events.Verdict("stale", reason):
+                self._line(f"Out of date: {reason}.")
             case events.Metered():
                 self._footer.metered = event
             case events.TurnFinished():

@@ -5,8 +5,10 @@ import threading
 import uuid
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
+from dline_jupyter.events import Event, Verdict
 from dline_jupyter.kernel.host import IPythonHost
 from dline_jupyter.kernel.output import publisher
 from dline_jupyter.kernel.tap import has_page, overhearing, tap
@@ -39,8 +41,10 @@ def watch(
 
     # nbclient and papermill take no input. Nobody is watching, and they would save the widget's state.
     is_watched = stage is not None or host.can_click()
-    stage = stage or Output(host, settings.theme)
     run.events.add((turn := TurnState(settings)).apply)
+    if not stage:
+        stage = Output(host, settings.theme)
+        run.events.add(partial(stage.correct, turn))
     with ExitStack() as stack:
         stack.callback(stage.finish, turn)
         if is_watched:
@@ -94,8 +98,13 @@ class Output:
             if self._feed:
                 self._publish(static._repr_mimebundle_(), self._id, update=True)
                 self._feed.close()
-            elif static.text:
-                self._publish(static._repr_mimebundle_())
+            elif static.text or static.records:
+                self._publish(static._repr_mimebundle_(), self._id)
+
+    def correct(self, turn: TurnState, event: Event) -> None:
+        """Redraw a finished turn when a later cell shows whether its answer holds."""
+        if isinstance(event, Verdict) and turn.footer.finished and (static := turn.static()):
+            self._publish(static._repr_mimebundle_(), self._id, update=True)
 
     def _unfinished(self) -> Static:
         """What a notebook keeps if its kernel dies before the end."""

@@ -73,7 +73,7 @@ def test_prompts_of_one_run_follow_each_other_and_replay(provider, restart):
             desk.ask(prompt, cell)
         assert desk.prompts == ["Same", "Same", "Other"] and len(provider.requests) == (0 if kernel else 3)
     desk.ask("Same", "loop")
-    assert desk.prompts == ["Same"] and not desk.seen(Notice)
+    assert desk.prompts == ["Same"] and not any("set aside" in notice.text for notice in desk.seen(Notice))
 
 
 def test_run_all_after_a_restart_is_free_however_the_cells_were_run(provider, restart):
@@ -129,7 +129,6 @@ def test_changed_description_attachment_or_model_asks_the_model(provider, restar
         provider.use(model=model)
         restart(**variables).ask("Describe rows and @name", "a")
         assert len(provider.requests) == 1
-    provider.use(model="scripted")
     restart(rows=[1], name="x").ask("Describe rows and @name", "a")
     assert not provider.requests
 
@@ -211,15 +210,13 @@ def test_notebooks_keep_apart_and_a_new_file_at_an_old_path_inherits_nothing(res
         assert desk.prompts == ["Prompt n"]
 
 
-@pytest.mark.parametrize(("original_stays", "turns"), [(True, 1), (False, 2)], ids=["copy", "rename"])
-def test_renamed_notebook_keeps_its_conversation_and_a_copy_does_not(
-    original_stays, turns, restart, tmp_path
-):
-    run_all(restart(save(tmp_path / "Untitled.ipynb", "a")), "a")
-    save(tmp_path / "Untitled.ipynb", "a" if original_stays else "other")
+@pytest.mark.parametrize("is_copy", [True, False])
+def test_renamed_notebook_keeps_its_conversation_and_a_copy_gets_its_own(is_copy, restart, tmp_path):
+    first = restart(save(tmp_path / "Untitled.ipynb", "a")).ask("Prompt a", "a").conversation
+    save(tmp_path / "Untitled.ipynb", "a" if is_copy else "other")
     desk = restart(save(tmp_path / "named.ipynb", "a"))
     run_all(desk, "b")
-    assert len(desk.prompts) == turns
+    assert len(desk.prompts) == 2 and (desk.conversation.id != first) == is_copy
 
 
 def test_second_live_kernel_gets_its_own_branch(restart):
@@ -274,7 +271,7 @@ def test_replay_does_not_bring_back_a_turn_that_was_replaced(restart):
     run_all(desk := restart(), "c")
     desk.ask("Edited", "c")
     run_all(desk, "a")
-    assert desk.prompts == ["Prompt a"]
+    assert desk.prompts == ["Prompt a", "Prompt b", "Edited"]
 
 
 def test_file_left_by_another_branch_is_not_taken_for_the_replayed_one(provider, restart, tmp_path):
