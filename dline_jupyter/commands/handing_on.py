@@ -34,7 +34,8 @@ def code(extension: Extension, arguments: CommandLine) -> View:
         source = copies.marked(filed.record.id, source)
     if not (_inserted(extension, as_markdown(turn), source) or host.new_cell(source)):
         return Printed(source)
-    record = commands.file(session.progress, text, cell, "code") if cell else None
+    after = session.notebook.latest(session.conversation)
+    record = commands.file(session.progress, text, cell, "code", after) if cell else None
     return extension.say(f"The code of turn {number} is in a new cell.", record)
 
 

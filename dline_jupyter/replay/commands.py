@@ -36,7 +36,7 @@ def done_before(progress: Progress, text: str, cell: Cell | None) -> Filed | Non
     return progress.matching(cell, text, "auto") or next(same, None)
 
 
-def file(progress: Progress, text: str, cell: Cell | None, kind: Kind, after: str = "") -> Record | None:
+def file(progress: Progress, text: str, cell: Cell | None, kind: Kind, after: str) -> Record | None:
     """Record a command that has just acted. Before it, the conversation stood at the record `after`."""
     notebook = progress.notebook
     if not notebook.is_stored:

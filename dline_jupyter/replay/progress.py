@@ -43,12 +43,14 @@ class Progress:
         if cell.run != self._run:
             self._run, self.records_of_run, self.prompts_of_run = cell.run, set(), set()
         is_first_run = self.is_first_run(cell)
-        if mode == "off" or not (is_first_run or mode == "code"):
+        if mode == "off" or not (is_first_run or mode in ("code", "fallback")):
             return None
         used = self.outcomes if is_first_run else self.records_of_run
         filed = plan.matching(self.notebook, cell, text, used)
         if not (filed and self.notebook.has_entries(filed)):
             return None
+        if mode == "fallback" and not (is_first_run or filed.foreign):
+            return None  # its author has had a model, and can be offered one again
         if filed.cell != cell.id:
             filed.cell = cell.id
             self.notebook.file(filed)

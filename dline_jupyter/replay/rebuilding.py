@@ -67,12 +67,13 @@ def take_in(notebook: Notebook) -> None:
     """File the records that only the notebook's file has, and note which cell holds each."""
     cells = notebook.saved.cells if notebook.saved else []
     known = notebook.filed.keys() | notebook.deleted
-    new = {
-        record.id: (record, cell.id) for cell in cells for record in cell.records if record.id not in known
-    }
+    # Of two cells that hold one record, the lower was pasted.
+    held = ((record, cell.id) for cell in reversed(cells) for record in cell.records)
+    new = {record.id: (record, cell_id) for record, cell_id in held if record.id not in known}
+    cell_ids = {cell.id for cell in cells}
     for cell in cells:
         for filed in filter(None, (notebook.filed.get(record.id) for record in cell.records)):
-            if cell.id and filed.cell and filed.cell not in {each.id for each in cells}:
+            if cell.id and filed.cell and filed.cell not in cell_ids:
                 filed.cell = cell.id  # it was cut and pasted
     if not new:
         return
@@ -137,9 +138,9 @@ def _renumbered(entry: Entry, ids: Mapping[int, int]) -> Entry:
 def _rebuilt(notebook: Notebook, record: Record) -> Conversation:
     """Add the record's entries to the conversation that it belongs to, which then stands after them."""
     filed = notebook.filed
-    fellows = [each for each in filed.values() if each.record.conversation == record.conversation]
+    fellows = (each for each in reversed(filed.values()) if each.record.conversation == record.conversation)
     # If the cell that it follows was deleted, the one before that stands in.
-    earlier = filed.get(record.after) or (fellows[-1] if fellows else None)
+    earlier = filed.get(record.after) or next(fellows, None)
     if record.kind == "clear" or not earlier:
         conversation = Conversation(Tree(notebook.database))
         conversation.move(ROOT)

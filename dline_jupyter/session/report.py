@@ -53,9 +53,10 @@ class Report:
         return history.exchanges(self._current().path)
 
     def loose_records(self, cell: str) -> list[Record]:
-        """The records of the chat box's turns and commands, which no prompt's output holds."""
+        """The records of the chat box's turns and summaries on this branch, which no other output holds."""
         notebook = self._notebook()
-        return [each.record for each in notebook.filed.values() if each.cell in ("", cell)]
+        chain = notebook.chain(notebook.latest(notebook.conversation))
+        return [each.record for each in chain if each.cell in ("", cell)][::-1]
 
     def history(self) -> list[HistoryItem]:
         conversation = self._current()

@@ -76,3 +76,16 @@ def test_freeze_names_what_stops_it(source, path, message, kernel):
     kernel.settle()
     assert message in kernel.fails(f"/freeze {path} --yes")
     assert not list(kernel.directory.glob("f.*"))
+
+
+def test_colleague_continues_from_the_last_turn_when_code_came_after_it(provider, tmp_path):
+    provider.call("python", code="a = 1")
+    with Kernel(tmp_path, load=False) as kernel:
+        runs = save(kernel, LOAD, "%dline about owls", "/code")
+    document = nbformat.read(path := tmp_path / "analysis.ipynb", as_version=4)
+    for cell, run in zip(document.cells, runs, strict=True):
+        cell.outputs = [nbformat.v4.new_output("display_data", output["data"]) for output in run.outputs]
+    nbformat.write(document, path)
+    with Kernel(tmp_path, {"DLINE_HOME": str(tmp_path / "theirs")}) as kernel:
+        kernel.ok("%dline more")
+    assert "about owls" in provider.turns[-1].text

@@ -6,6 +6,7 @@ import pytest
 
 from dline_jupyter.archive import notebooks
 from dline_jupyter.errors import SettingError
+from dline_jupyter.host import Cell
 from dline_jupyter.messages import RECORD_TYPE
 from tests.scripted import call
 from tests.sessions import prose
@@ -142,3 +143,21 @@ def test_records_that_follow_each_other_in_a_circle_still_open(page, elsewhere):
 def test_clear_at_the_top_that_has_run_twice_still_replays(page):
     notebook = page("/clear", "One").run_all().run_all().save()
     assert notebook.restart().run_all().states == ["current"] and notebook.prompts == ["One"]
+
+
+def test_colleague_with_no_model_can_run_all_twice(page, provider, elsewhere, monkeypatch):
+    notebook = page("One").run_all().save()
+    elsewhere()
+    monkeypatch.setattr("dline_jupyter.providers.embedded.is_downloaded", lambda: False)
+    for name in provider.environment:
+        monkeypatch.delenv(name, raising=False)
+    assert notebook.restart().run_all().run_all().states == ["current"]
+
+
+def test_chat_box_saves_no_record_of_a_turn_that_was_taken_back(page):
+    desk = page().desk
+    desk.run(Cell("chat", "run", "a.ipynb"))
+    for prompt in ("Kept", "Regretted"):
+        desk.ask(prompt)
+    desk.session.rewind(None)
+    assert [record.text for record in desk.report.loose_records("chat")] == ["Kept"]
