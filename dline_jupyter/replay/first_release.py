@@ -3,7 +3,7 @@
 import hashlib
 
 from dline_jupyter.archive import notebooks
-from dline_jupyter.archive.entries import ROOT, Ending, Prompt, Summary
+from dline_jupyter.archive.entries import ROOT, Ending, Prompt, Setup, Summary
 from dline_jupyter.conversation.conversation import DIRECTORY, ERROR, Conversation
 from dline_jupyter.replay import basis, recording, saved
 from dline_jupyter.replay.notebook import Filed, Notebook
@@ -44,10 +44,12 @@ def _still_has(path: str, cells: set[str]) -> bool:
 def _file_turns(notebook: Notebook, conversation: Conversation) -> None:
     tree = conversation.tree
     described: dict[str, str] = {}
-    after = ""
+    after = model = ""
     for node in conversation.path:
         id = _id(conversation, node.id)
-        if isinstance(node.entry, Prompt):
+        if isinstance(node.entry, Setup):
+            model = node.entry.origin.partition(" (")[0]
+        elif isinstance(node.entry, Prompt):
             described |= node.entry.described
         elif isinstance(node.entry, Summary) and node.entry.link:
             record = Record(
@@ -73,7 +75,14 @@ def _file_turns(notebook: Notebook, conversation: Conversation) -> None:
             rests_on = Basis(*basis.packed(known, earlier), used, attached=basis.attached_to(prompt))
             steps = recording.steps(tree, tree.path(node.id, first.parent))
             record = Record(
-                id, conversation.id, node.at, prompt.text, after=after, basis=rests_on, steps=steps
+                id,
+                conversation.id,
+                node.at,
+                prompt.text,
+                after=after,
+                model=model,
+                basis=rests_on,
+                steps=steps,
             )
             notebook.file(Filed(record, prompt.link.cell if prompt.link else "", conversation.id, node.id))
             after = id

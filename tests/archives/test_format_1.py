@@ -83,3 +83,9 @@ def test_native_compaction_is_sent_again(provider, start):
 def test_released_names_can_still_be_imported():
     for module, names in RELEASED_NAMES.items():
         assert all(hasattr(importlib.import_module(f"dline_jupyter{module}"), name) for name in names.split())
+
+
+def test_another_model_is_asked_again(provider, start):
+    desk = start("/tmp/analysis/sales.ipynb", **ADDRESS, model="other")
+    desk.user.namespace["prices"] = [3, 4, 5]
+    assert desk.ask("What is the total of prices?", "a").text == "Done."

@@ -107,3 +107,13 @@ def test_summary_at_the_top_waits_for_the_turn_below_that_changes_its_variable(
     provider.requests.clear()
     notebook.restart(table(2) | {"open_columns": lambda: columns}).run_all()
     assert notebook.states == [state, "current"] and not provider.requests
+
+
+@pytest.mark.parametrize(
+    "shown",
+    ["time.time()", "'elapsed:', time.time() - began", "datetime.datetime.now() - start", "time.ctime()"],
+)
+def test_ways_of_printing_the_clock(shown, page, provider):
+    timers = "import datetime, time; began = time.time(); start = datetime.datetime.now(); time.sleep(0.002)"
+    provider.script(call("python", code=f"{timers}; print({shown})"), "Timed.")
+    assert page("Time it").run_all().restart(replay="code").run_all().states == ["current"]

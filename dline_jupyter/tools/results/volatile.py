@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 SLACK_SECONDS = 2
+TIMER_SLACK_SECONDS = 0.05
 DAY_SECONDS = 86_400
 UNIT_SECONDS = {"n": 1e-9, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "m": 1e-3, "": 1}
 DATE_FORMS = (
@@ -37,7 +38,10 @@ DURATION = re.compile(
     r"(?i:\b(?:took|elapsed|time|runtime|duration|in))\b[^\d\n]{0,20}?"
     r"(?P<value>(?P<number>\d{1,9}(?:\.\d+)?(?:e-\d\d?)?) ?(?P<unit>[nuµμm]?)s(?:ecs?|econds?)?)\b"
 )
-TIMED = re.compile(r"(?i)took|elapsed|time|duration| in ")
+# A duration with no unit, as a difference of `time.time()` or of `datetime.now()` prints.
+BARE_DURATION = re.compile(r"(?i:(?:took|elapsed)[^\d\n]{0,20}?|\b0:00:)(\d{1,4}\.\d{3,}(?:e-\d\d)?)(?!\d)")
+EPOCH = re.compile(r"(?<![\d.])[12]\d{9}\.\d+")
+TIMED = re.compile(r"(?i)took|elapsed|time|duration| in |0:00:")
 
 
 def steadied(text: str, began: float | None = None, ended: float | None = None) -> str:
@@ -60,9 +64,14 @@ def values(text: str, began: float, ended: float) -> Iterator[str]:
     for match in CLOCK.finditer(text) if ":" in text else ():
         if any(_is_within(match, start, span) for start in moments[:2]):
             yield match[0]
-    for match in DURATION.finditer(text) if TIMED.search(text) else ():
-        if float(match["number"]) * UNIT_SECONDS[match["unit"]] <= ended - began + 0.05:
-            yield match["value"]
+    if str(int(ended))[:5] in text:
+        yield from (found for found in EPOCH.findall(text) if 0 <= float(found) - began + 1 <= span)
+    if TIMED.search(text):
+        longest = ended - began + TIMER_SLACK_SECONDS
+        yield from (found for found in BARE_DURATION.findall(text) if float(found) <= longest)
+        for match in DURATION.finditer(text):
+            if float(match["number"]) * UNIT_SECONDS[match["unit"]] <= longest:
+                yield match["value"]
 
 
 def mentions(answer: str, value: str) -> bool:
