@@ -178,7 +178,7 @@ def test_reopened_panels_show_their_static_form(lab, provider, kernel):
     expect(notebook.page.locator(".dline-surface")).to_have_count(3)
     notebook = notebook.reopen(kernel=kernel)
     for index in (1, 2, 3):
-        expect(notebook.output(index).locator(".jp-RenderedHTML .dline")).to_be_attached()
+        expect(notebook.output(index).locator(".jp-RenderedHTML .dline").last).to_be_attached()
     expect(notebook.output(1)).to_contain_text("Auto Compact")
     expect(notebook.page.get_by_text(re.compile("Loading widget|model not found"))).to_have_count(0)
     assert not notebook.evaluate("return panel.model.dirty") or kernel  # a new kernel rewrites the metadata
