@@ -47,7 +47,7 @@ def test_widget_is_replaced_and_nothing_is_left_open(kernel, provider):
     gate.open()
     (output,) = kernel.finish(run).outputs
     assert set(output["data"]) == {"text/html", "text/markdown", "text/plain", RECORD_TYPE}
-    assert all("The whole answer." in form for form in output["data"].values())
+    assert all("The whole answer." in str(form) for form in output["data"].values())
     assert kernel.value(LEFT_OVER) == before
 
 
