@@ -37,10 +37,7 @@ def copy(notebook: Notebook, theirs: Mapping[str, Filed], cells: set[str]) -> No
     """Copy from another notebook what this one's records, or else its cells, rest on."""
     in_file = notebook.saved.records if notebook.saved else {}
     wanted = {id for id in theirs if id in in_file}
-    shown = {theirs[id].cell for id in wanted}
-    wanted |= {
-        id for id, each in theirs.items() if each.cell in cells - shown and not (each.replaced or in_file)
-    }
+    wanted |= {id for id, each in theirs.items() if each.cell in cells and not (each.replaced or in_file)}
     for id in reversed(list(theirs)):
         if id in wanted:
             wanted.add(theirs[id].record.after)

@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -44,11 +45,11 @@ class SavedNotebook:
     cells: list[SavedCell] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # a sentence for each record that can't be used
 
-    @property
+    @cached_property
     def cell_ids(self) -> set[str]:
         return {cell.id for cell in self.cells if cell.id}
 
-    @property
+    @cached_property
     def records(self) -> dict[str, Record]:
         return {record.id: record for cell in self.cells for record in cell.records}
 
