@@ -117,3 +117,10 @@ def test_ways_of_printing_the_clock(shown, page, provider):
     timers = "import datetime, time; began = time.time(); start = datetime.datetime.now(); time.sleep(0.002)"
     provider.script(call("python", code=f"{timers}; print({shown})"), "Timed.")
     assert page("Time it").run_all().restart(replay="code").run_all().states == ["current"]
+
+
+@pytest.mark.parametrize(("values", "state"), [([1, 2], "current"), ([2, 1], "stale")])
+def test_chart_counts_by_its_data(values, state, page, provider):
+    provider.script(call("python", code="import matplotlib.pyplot as plt; plt.plot(values);"), "It rises.")
+    notebook = page("Plot it", values=[1, 2]).run_all()
+    assert notebook.restart({"values": values}, replay="code").run_all().states == [state]
