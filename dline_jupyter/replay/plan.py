@@ -122,10 +122,10 @@ def stale_before(notebook: Notebook, filed: Filed, outcomes: Mapping[str, str]) 
 
 
 def is_overtaken(notebook: Notebook, command: Filed, outcomes: Mapping[str, str]) -> bool:
-    """Whether this kernel has run a turn in place of one that the command acted on."""
+    """Whether this kernel has run a newer turn in place of one that the command acted on."""
     acted_on = {each.record.id for each in notebook.chain(command.record.after)}
     ran = (notebook.filed[id].record for id in outcomes if id in notebook.filed)
-    return any(acted_on.intersection(record.replaces) for record in ran)
+    return any(record.at > command.record.at and acted_on.intersection(record.replaces) for record in ran)
 
 
 def _times_replaced(notebook: Notebook, id: str) -> list[float]:

@@ -12,6 +12,7 @@ from tests.replay.pages import Page, PageCell, new_id
 from tests.scripted import call
 
 SEEDS = 25
+RARE_SEEDS = (79, 168, 195, 210)  # lives that reach corners which the others miss
 STEPS = 40
 ACTIONS = """add add edit rerun rerun reorder restart rename
 copy clear_outputs change_data command delete run_all"""
@@ -132,7 +133,7 @@ class Life:
         assert "stale" not in page.states, shown
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", [*range(SEEDS), *RARE_SEEDS])
 def test_no_stale_answer_no_crossed_notebook_and_no_needless_request(seed, page, start, provider):
     provider.respond = respond
     life = Life(seed, page("look-0", "talk-0", data="v0").run_all().save(), start, provider)
