@@ -56,7 +56,7 @@ def _session(reference: str | None) -> Session:
     runtime = _runtime()
     session = _resting.pop(reference or "", None)
     if not (session and session.conversation.tree.is_latest_in(runtime.database)):
-        session = Session(runtime)
+        session = Session(runtime, undoable=False)
         if reference:
             session.resume(reference)
     return session

@@ -163,3 +163,15 @@ def open_figures() -> list[Any]:
 
 def _figure_registry() -> Any:
     return getattr(sys.modules.get("matplotlib._pylab_helpers"), "Gcf", None)
+
+
+# pandas: a frame's arrays. Its public way takes 20 µs a column, and doesn't tell which are as they were.
+
+
+def pandas_blocks(frame: Any) -> list[tuple[Any, list[int]]]:
+    """Each array of a frame or a series, with the positions of the columns that it holds."""
+    blocks = getattr(getattr(frame, "_mgr", None), "blocks", None)
+    if blocks is None:
+        columns = [frame] if frame.ndim == 1 else [column for _, column in frame.items()]
+        return [(column.values, [at]) for at, column in enumerate(columns)]
+    return [(block.values, [0] if frame.ndim == 1 else block.mgr_locs.as_array.tolist()) for block in blocks]

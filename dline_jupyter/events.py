@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec.structs import astuple
 
-from dline_jupyter.messages import Call, CallStatus, Frozen, Message, Outcome, Task, Usage
+from dline_jupyter.messages import Call, CallStatus, Display, Frozen, Message, Outcome, Task, Usage
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,14 @@ class CallOutput(Event):
 
 
 @dataclass(frozen=True)
+class CallDisplayed(Event):
+    """All the rich outputs of a running call so far, each time that they change."""
+
+    call_id: str
+    displays: tuple[Display, ...]
+
+
+@dataclass(frozen=True)
 class CallFinished(Event):
     """Carries the original result, before it is shaped for the model."""
 
@@ -117,6 +125,20 @@ class TodoChanged(Event):
 class Notice(Event):
     text: str
     level: Literal["info", "warning"] = "info"
+
+
+@dataclass(frozen=True)
+class NoteSent(Event):
+    """What the user typed during the turn has joined the conversation."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class FiguresUnfound(Event):
+    """These figures of the answer, as it writes them, are in no output, prompt or attachment."""
+
+    figures: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -187,6 +209,20 @@ class Verdict(Event):
 
     state: Literal["current", "unchecked", "stale"]
     reason: str = ""
+
+
+@dataclass(frozen=True)
+class ChangesMade(Event):
+    """Comes just before `TurnFinished`, for a turn that can be undone."""
+
+    line: str  # which of the user's variables and files it changed; empty if none
+    conversation: str
+    prompt: int  # its entry in the archive
+
+
+@dataclass(frozen=True)
+class Undone(Event):
+    """A finished turn has been taken back."""
 
 
 @dataclass(frozen=True)

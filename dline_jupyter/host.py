@@ -6,7 +6,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, Protocol
 
-from dline_jupyter.messages import Outcome
+from dline_jupyter.messages import Display, Outcome
+
+# Hears a running call: more of its text, or all of its rich outputs so far.
+OnOutput = Callable[[str | tuple[Display, ...]], None]
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Question:
     title: str
     detail: str  # the exact code, command, diff or arguments
     language: str  # a Pygments name for `detail`
+    caveat: str = ""  # a sentence on what undoing could not take back
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class Activity:
 
     cells: tuple[str, ...] = ()
     error: str = ""  # type and message, if the last cell failed, however often that is asked
+    python: tuple[str, ...] = ()  # of more cells, whole, and with their magics turned into Python
 
 
 class Host(Protocol):
@@ -67,7 +72,7 @@ class Host(Protocol):
     def secret(self, prompt: str) -> str | None:
         """Ask for a key with a hidden prompt. None means that nobody can be asked."""
 
-    def run_python(self, code: str, on_output: Callable[[str], None]) -> Outcome:
+    def run_python(self, code: str, on_output: OnOutput) -> Outcome:
         """Run code in the user's namespace. An interrupt raises Interrupted."""
 
     def variables(self) -> Mapping[str, object]:

@@ -13,3 +13,8 @@ OWN = str(PurePath(__file__).parent) + os.sep
 def in_library(file: str) -> bool:
     installed = not INSTALLED.isdisjoint(PurePath(file).parts)
     return installed or file.startswith((OWN, *STANDARD)) or file.endswith(COMPILED)
+
+
+def full_name(cls: type) -> str:
+    """Such as `pandas.DataFrame`, whichever of its modules a library defines it in."""
+    return f"{str(cls.__module__).partition('.')[0]}.{cls.__name__}"

@@ -11,6 +11,7 @@ Role = Literal["user", "assistant", "tool"]
 CallStatus = Literal["finished", "denied", "stopped", "not run"]
 Stop = Literal["end", "calls", "length", "refusal"]
 
+WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 RECORD_TYPE = "application/vnd.dline.record+json"  # the part of an output that replay reads
 
 
@@ -28,6 +29,21 @@ class Image(Frozen, frozen=True):
     media_type: str
     width: int
     height: int
+
+
+class Rendering(Image, frozen=True):
+    """A picture of a chart that was made for the model alone. Another machine may make none."""
+
+
+class Display(Frozen, frozen=True):
+    """One rich output of the agent's code, as the front end would have got it."""
+
+    key: int  # differs whenever the output does
+    bundle: dict[str, Any]
+    metadata: dict[str, Any] = {}
+    id: str = ""  # by which the code can update it
+    printed: str = ""  # what the code printed between the last output and this one
+    is_update: bool = False  # it takes the place of an earlier call's output with this id
 
 
 class Call(Frozen, frozen=True):
@@ -167,6 +183,9 @@ class Outcome(Frozen, frozen=True):
     truncated: bool = False  # output was dropped while it was captured
     images: tuple[Image, ...] = ()
     displays: tuple[dict[str, Any], ...] = ()  # MIME bundles for the user alone
+    captions: tuple[str, ...] = ()  # of the images, for a model that is not sent them
+    chart_digests: tuple[str, ...] = ()
+    tail: str | None = None  # what was printed after the last display, if there was one
     change: Change | None = None
     todo: tuple[Task, ...] | None = None
     written: tuple[FileWrite, ...] = ()

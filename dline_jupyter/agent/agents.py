@@ -20,6 +20,7 @@ from dline_jupyter.messages import Outcome
 from dline_jupyter.model import Model
 from dline_jupyter.settings import Dline, folders
 from dline_jupyter.tools.base import Scope, Tool
+from dline_jupyter.undo.journal import Journal
 
 
 class Agents:
@@ -36,12 +37,14 @@ class Agents:
         grants: Grants,
         notify: Callable[[Event], list[str]],
         cancel: Cancel,
+        journal: Journal | None = None,
     ) -> None:
         self._model = model
         self._settings = settings
         self._host = host
         self._notify = notify
         self._cancel = cancel
+        self._journal = journal
         self._limits = TurnLimits(settings, model)
         self._inbox = inbox = Inbox()
         self._permissions = Permissions(
@@ -68,6 +71,7 @@ class Agents:
             emit,
             cancel,
             inbox,
+            self._journal,
         )
         return Loop(conversation, request, fitter, replier, toolbox, self._limits, emit)
 
@@ -79,5 +83,5 @@ class Agents:
     def _variables(self) -> list[str]:
         if self._settings.kernel_context == "off":
             return []
-        described = kernel_news.survey(self._host.variables(), "", samples=False)
+        described = kernel_news.survey(kernel_news.of_note(self._host.variables()), "", samples=False)
         return [f"{name}: {text}" for name, text in described.items()]

@@ -7,12 +7,16 @@ since its `repr`, its length or even an attribute may start a query, change some
 import dataclasses
 import itertools
 import re
+import sys
 import types
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from os.path import commonprefix
 from typing import Any
 
-from dline_jupyter.masking import MASK, is_secret
+from dline_jupyter.libraries import full_name
+from dline_jupyter.masking import MASK, is_secret, mask
 from dline_jupyter.phrases import plural
 from dline_jupyter.tools.cutting import clip
 
@@ -34,6 +38,14 @@ _SCALARS = {
     *("pandas.Timestamp", "pandas.Timedelta", "pandas.Period", "pandas.Interval"),
     *("pandas.NaTType", "pandas.NAType"),
 }
+CONSTANTS = ("math", "numpy", "scipy.constants")
+DEFINITIONS = (type, types.FunctionType, types.BuiltinFunctionType)
+CALLABLES = (
+    "numpy.ufunc",
+    "numpy._ArrayFunctionDispatcher",
+    "functools._lru_cache_wrapper",
+    "__future__._Feature",
+)
 _CONTAINERS = (list, tuple, set, frozenset, dict)
 _TABLES = ("pandas.", "polars.", "numpy.", "xarray.")
 
@@ -42,7 +54,7 @@ def describe(name: str, value: object, *, samples: bool) -> str:
     """The type and shape of a variable on one line, and with `samples` a few of the values in it."""
     text = _name(type(value))
     with suppress(Exception):
-        known = next(filter(None, (_DESCRIBERS.get(_full_name(kind)) for kind in type(value).__mro__)))
+        known = next(filter(None, (_DESCRIBERS.get(full_name(kind)) for kind in type(value).__mro__)))
         lines = known(value)
         text += next(lines)
         if samples:
@@ -50,28 +62,36 @@ def describe(name: str, value: object, *, samples: bool) -> str:
     return clip(text, DESCRIPTION_CHARACTERS)
 
 
+def is_imported(name: str, value: object) -> bool:
+    """Whether a name only stands for a module's function or class, or for one of its constants."""
+    if type(value) is float:
+        return any(vars(sys.modules[each]).get(name) is value for each in CONSTANTS if each in sys.modules)
+    kind = type(value)
+    if not (issubclass(kind, DEFINITIONS) or full_name(kind) in CALLABLES or kind.__module__ == "typing"):
+        return False
+    home = getattr(value, "__module__", None) or kind.__module__
+    is_made_here = "<locals>" in getattr(value, "__qualname__", "")
+    return home != "__main__" and home in sys.modules and not is_made_here
+
+
 def is_table(value: object) -> bool:
     """Whether this is a frame, a series or an array."""
-    return _full_name(type(value)).startswith(_TABLES)
+    return full_name(type(value)).startswith(_TABLES)
 
 
 def _is_secret(name: Any, value: Any) -> bool:
     return type(name) is str and type(value) is str and is_secret(name, value[:STRING_CHARACTERS])
 
 
-def _full_name(kind: type) -> str:
-    return f"{str(kind.__module__).partition('.')[0]}.{kind.__name__}"
-
-
 def _name(kind: type) -> str:
-    return _full_name(kind).removeprefix("builtins.").removeprefix("__main__.")
+    return full_name(kind).removeprefix("builtins.").removeprefix("__main__.")
 
 
 def _is_scalar(value: Any) -> bool:
     kind = type(value)
     if kind is int:
         return bool(value.bit_length() <= MAX_INTEGER_BITS)
-    return _full_name(kind) in _SCALARS or (
+    return full_name(kind) in _SCALARS or (
         kind.__module__ == "numpy" and any(base.__name__ == "generic" for base in kind.__mro__)
     )
 
@@ -113,14 +133,39 @@ def _dtype(dtype: object) -> str:
     return clip(re.sub(r"\(categories=.*", "", str(dtype)), CELL_CHARACTERS)  # categories are values
 
 
+def _distinct(names: Iterable[object]) -> list[str]:
+    """Columns' names. Where two would be cut to the same, the cut falls on what they have in common."""
+    names = list(itertools.islice(names, MAX_COLUMNS))
+    labels = list(map(_brief, names))
+    counts = Counter(labels)
+    for at, label in enumerate(labels[:]):
+        if counts[label] > 1 and isinstance(names[at], str | tuple):
+            alike = {mask(_whole(name)) for name in names if _brief(name) == label}
+            labels[at] = repr(_told_apart(mask(_whole(names[at])), alike))
+    return labels
+
+
+def _whole(name: object) -> str:
+    return " / ".join(map(str, name)) if isinstance(name, tuple) else str(name)
+
+
+def _told_apart(name: str, alike: set[str]) -> str:
+    """Its start, and then the stretch at which it parts from each of the others."""
+    partings = {0, *(len(commonprefix([name, other])) for other in alike - {name})}  # noqa: RUF071 (text)
+    shown = {at for parting in partings for at in range(parting - 10, parting + CELL_CHARACTERS)}
+    runs = itertools.groupby(enumerate(name), lambda pair: pair[0] in shown)
+    return "".join("".join(letter for _, letter in run) if is_shown else "…" for is_shown, run in runs)
+
+
 def _columns(names: Iterable[object], dtypes: Iterable[object], total: int) -> str:
-    pairs = (f"{_brief(name)} {_dtype(dtype)}" for name, dtype in zip(names, dtypes, strict=False))
+    pairs = (f"{label} {_dtype(dtype)}" for label, dtype in zip(_distinct(names), dtypes, strict=False))
     return _some(pairs, total, MAX_COLUMNS)
 
 
 def _rows(names: Iterable[object], rows: Iterable[Iterable[object]]) -> Iterator[str]:
     yield "First rows:"
-    yield from (" | ".join(map(_brief, row)) for row in itertools.chain([names], rows))
+    yield " | ".join(_distinct(names))
+    yield from (" | ".join(map(_brief, row)) for row in rows)
 
 
 def _pandas_index(index: Any) -> str:
@@ -249,5 +294,5 @@ _DESCRIBERS: dict[str, Callable[[Any], Iterator[str]]] = {
     "builtins.module": _named,
     "builtins.type": _named,
     "builtins.object": _other,
-    **{_full_name(kind): _container for kind in _CONTAINERS},
+    **{full_name(kind): _container for kind in _CONTAINERS},
 }

@@ -1,9 +1,11 @@
 """The loop: make room, ask the model, run its calls, and again until it answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from dline_jupyter.agent.fitter import Fitter
 from dline_jupyter.agent.limits import Repeats, TurnLimits
+from dline_jupyter.agent.notes import Notes
 from dline_jupyter.agent.prompts import CONTINUE, DELIVERY
 from dline_jupyter.agent.replier import Replier
 from dline_jupyter.agent.round import Round
@@ -12,7 +14,7 @@ from dline_jupyter.agent.toolbox import Toolbox
 from dline_jupyter.compaction.wording import enclosed
 from dline_jupyter.conversation.conversation import Conversation
 from dline_jupyter.errors import LimitReached, ProviderError
-from dline_jupyter.events import Listener, Notice
+from dline_jupyter.events import Listener, NoteSent, Notice
 from dline_jupyter.messages import Completion
 
 MAX_CONTINUATIONS = 3
@@ -32,10 +34,13 @@ class Loop:
     toolbox: Toolbox
     limits: TurnLimits
     emit: Listener
+    notes: Notes = field(default_factory=Notes)
+    on_answer: Callable[[], None] = lambda: None  # runs in the transaction that saves the last reply
     round: Round | None = None  # the latest, until room has been made after it
     _repeats: Repeats = field(default_factory=Repeats)
     _answer: str = ""
     _continuations: int = 0
+    _is_answered: bool = False
 
     def run(self) -> str:
         """Answer the conversation as it stands."""
@@ -47,7 +52,7 @@ class Loop:
         """Make one request and act on its reply. Returns the answer, once there is one."""
         self._make_room()
         completion = self._ask()
-        if completion.is_answer:
+        if self._is_answered:
             return self._conclude()
         self._run_calls()
         self._continue_if_cut(completion)
@@ -68,9 +73,25 @@ class Loop:
         self.limits.take_step()
         if exhausted:
             self.emit(Notice("The context is full. Work will continue once there is room."))
+        self._send_notes()
         self.fitter.make_room(exhausted=exhausted)
         if self.conversation.held:
             self._deliver_held_results()
+        while self._send_notes():  # those typed during a compaction
+            self.fitter.make_room(exhausted=False)
+
+    def _send_notes(self) -> bool:
+        for text in (notes := self.notes.take()):
+            self.conversation.note(text)
+            self.emit(NoteSent(text))
+        return bool(notes)
+
+    def _answered(self) -> None:
+        """An answer that was written without a waiting note is not the last word."""
+        if self.notes.waiting:
+            return
+        self._is_answered = True
+        self.on_answer()
 
     def _deliver_held_results(self) -> None:
         conversation = self.conversation
@@ -82,10 +103,11 @@ class Loop:
             allowance.take(conversation.context.items[-1].tokens)
 
     def _ask(self) -> Completion:
-        completion = self.replier.reply()
+        completion = self.replier.reply(self._answered)
         if calls := completion.message.calls:
             self.round = Round(calls, self.toolbox, self.conversation, self.request.allowance(len(calls)))
-        self._answer = "" if calls else self._answer + completion.message.text
+        is_superseded = completion.is_answer and not self._is_answered
+        self._answer = "" if calls or is_superseded else self._answer + completion.message.text
         self.limits.check_priced(completion)
         if completion.stop == "refusal" and not calls:
             raise ProviderError("The model declined to go on. Rephrase it, or switch with /model.")

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from dline_jupyter.agent.descriptions import describe, is_table
+from dline_jupyter.agent.descriptions import is_table
+from dline_jupyter.agent.schemas import describe_mentioned
 from dline_jupyter.masking import mask
 from dline_jupyter.phrases import plural
 from dline_jupyter.tools import images
 from dline_jupyter.tools.base import ToolError
 from dline_jupyter.tools.builtin import read
+from dline_jupyter.tools.files import tables
 from dline_jupyter.tools.files.places import Place, explained, locate, open_regular
 from dline_jupyter.tools.files.text import NotText
 
@@ -48,7 +50,7 @@ def attachments(prompt: str, variables: Mapping[str, object], directory: Path) -
             # `data.csv` is not the folder `data`, and `config.option` is not all of `config`.
             is_whole = bool(quoted) or "." not in word[len(name) :].rstrip(".")
             if name in variables and (is_whole or is_table(variables[name])):
-                found[name] = f"@{name} is a variable: {describe(name, variables[name], samples=True)}"
+                found[name] = f"@{name} is a variable: {describe_mentioned(name, variables[name])}"
             elif is_whole and name not in found and (text := _file(name, directory)):
                 found[name] = f"@{name}: {text}"
             if name in found:
@@ -90,6 +92,8 @@ def _contents(place: Place) -> str:
         if place.path.suffix.lower() in images.SUFFIXES:
             return f"{lead}, an image that `read` can show"
         try:
+            if schema := tables.of_file(place.path, place.name):
+                return f"{lead}. {schema}"
             return f"{lead}\n{read.lines(file, place.name, 1, FILE_LINES, FILE_TOKENS)}"
         except NotText:
             return f"{lead}, not text"

@@ -1,7 +1,7 @@
 """Which calls run at once, which wait for the user, and which are refused."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dline_jupyter.errors import ApprovalUnavailable
 from dline_jupyter.host import Decision, Question
@@ -47,15 +47,17 @@ class Permissions:
     grants: Grants
     ask: Callable[[Question], Decision | None]
 
-    def refusal(self, question: Question, access: Access, *, insist: bool = False) -> Refusal | None:
-        """None if the call may run. `insist` asks in every mode."""
+    def refusal(
+        self, question: Question, access: Access, caveat: Callable[[], str] = str, *, insist: bool = False
+    ) -> Refusal | None:
+        """None if the call may run. `caveat` is called only for a question. `insist` always asks."""
         mode, grant = self.settings.permission_mode, (question.tool, access)
         if mode == "read-only" and access in ("edit", "run"):
             text = "Refused: the permission mode is read-only, so nothing may run or change. Tell the user."
             return Refusal(text, is_error=True)
         if grant in self.grants.current or (access in UNASKED[mode] and not insist):
             return None
-        decision = self.ask(question)
+        decision = self.ask(replace(question, caveat=caveat()))
         if decision is None:
             raise ApprovalUnavailable(
                 f"A call to {question.tool} needs approval, and there is nobody to ask, so it did not run. "

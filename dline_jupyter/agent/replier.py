@@ -22,8 +22,7 @@ class Replier:
     def __init__(
         self, request: NextRequest, fitter: Fitter, purpose: Purpose, emit: Listener, cancel: Cancel
     ) -> None:
-        # Runs in the transaction that saves a turn's last reply.
-        self.on_answer: Callable[[], None] = lambda: None
+        self._on_answer: Callable[[], None] = lambda: None
         self._request = request
         self._fitter = fitter
         self._purpose = purpose
@@ -31,7 +30,9 @@ class Replier:
         self._cancel = cancel
         self._draft: Draft | None = None
 
-    def reply(self) -> Completion:
+    def reply(self, on_answer: Callable[[], None]) -> Completion:
+        """`on_answer` runs in the transaction that saves the reply, if that makes no call and is whole."""
+        self._on_answer = on_answer
         try:
             completion = self._send(self._request.output_limit())
         except ContextOverflow:
@@ -70,4 +71,4 @@ class Replier:
         conversation.append(Reply(message, size, completion.usage, completion.continues))
         self._draft = None
         if completion.is_answer:
-            self.on_answer()
+            self._on_answer()

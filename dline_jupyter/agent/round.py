@@ -94,11 +94,12 @@ class Round:
         action, question = self._announce(call)
         if isinstance(action, Outcome):
             self._finish(call, action)
-        elif refusal := self._toolbox.permissions.refusal(question, action.access, insist=insist):
+            return None
+        caveat = functools.partial(self._toolbox.caveat, call, action)
+        if refusal := self._toolbox.permissions.refusal(question, action.access, caveat, insist=insist):
             self._finish(call, refusal, "denied")
-        else:
-            return action
-        return None
+            return None
+        return action
 
     def _announce(self, call: Call) -> tuple[Action | Outcome, Question]:
         self._toolbox.cancel.check()
@@ -130,7 +131,7 @@ class Round:
     def _attempt(self, call: Call, action: Action) -> tuple[Outcome, CallStatus]:
         self._began[call.id] = time.time()
         try:
-            return action.run(), "finished"
+            return self._toolbox.run(call, action), "finished"
         except Interrupted as interrupt:
             return replace(interrupt.outcome, status=STOPPED, is_error=True), "stopped"
         except (Stopped, ApprovalUnavailable, ArchiveError):

@@ -7,12 +7,17 @@ from pathlib import Path
 from dline_jupyter.agent.permissions import Permissions
 from dline_jupyter.archive.tree import Tree
 from dline_jupyter.concurrency import Cancel, Inbox
-from dline_jupyter.events import CallOutput, Listener
+from dline_jupyter.events import CallDisplayed, CallOutput, Listener
 from dline_jupyter.host import Host
-from dline_jupyter.messages import Call, Message, Outcome
+from dline_jupyter.messages import Call, Display, Message, Outcome
 from dline_jupyter.settings import folders
 from dline_jupyter.tools.base import Action, Scope, Tool, ToolError
+from dline_jupyter.tools.builtin import label
+from dline_jupyter.tools.cutting import clip
 from dline_jupyter.tools.results.shaping import shape
+from dline_jupyter.undo.journal import Journal
+
+SUBJECT_CHARACTERS = 60
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Toolbox:
     emit: Listener
     cancel: Cancel
     inbox: Inbox
+    journal: Journal | None = None
     assigned: dict[str, object] = field(default_factory=dict)
 
     def prepare(self, call: Call, share: Callable[[], int | None]) -> Action | Outcome:
@@ -41,6 +47,17 @@ class Toolbox:
         except Exception as error:
             return failure(error)
 
+    def caveat(self, call: Call, action: Action) -> str:
+        """What the user should know of undoing before they approve."""
+        lasting = self._lasting(call, action) or action.foresee()
+        return f"/undo can't restore: {'; '.join(lasting)}." if lasting and self.journal else ""
+
+    def run(self, call: Call, action: Action) -> Outcome:
+        if self.journal and self._lasting(call, action):
+            subject = clip(" ".join(label(call).subject.split()), SUBJECT_CHARACTERS)
+            self.journal.note_lasting(f"what the {call.name} call {subject and f'`{subject}` '}did")
+        return action.run()
+
     def shaped(self, call: Call, outcome: Outcome, share: int | None) -> Message:
         tool = self.tools.get(call.name)
         return shape(
@@ -52,17 +69,25 @@ class Toolbox:
             images=self.sees_images(),
         )
 
+    def _lasting(self, call: Call, action: Action) -> list[str]:
+        is_lasting = action.access in ("edit", "run") and not self.tools[call.name].undoable
+        return [f"what this {call.name} call does"] if is_lasting else []
+
     def _scope(self, call: Call, share: Callable[[], int | None]) -> Scope:
+        def on_output(new: str | tuple[Display, ...]) -> None:
+            self.emit(CallOutput(call.id, new) if isinstance(new, str) else CallDisplayed(call.id, new))
+
         return Scope(
             self.host,
             folders.working_directory(),
             self.outputs,
             self.tree,
             self.cancel,
-            lambda text: self.emit(CallOutput(call.id, text)),
+            on_output,
             share,
             self.delegate,
             self.assigned,
+            self.journal,
         )
 
 

@@ -1,25 +1,36 @@
 """One turn: the message that a prompt becomes, the loop that answers it, and the events around them."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from dline_jupyter import interrupts
 from dline_jupyter.agent import kernel_news
 from dline_jupyter.agent.loop import Loop
 from dline_jupyter.agent.mentions import attachments
+from dline_jupyter.agent.notes import Notes
 from dline_jupyter.agent.round import Round
 from dline_jupyter.archive import calibrations
-from dline_jupyter.archive.entries import CellLink, Ending, Prompt
+from dline_jupyter.archive.entries import ROOT, CellLink, Ending, Node, Prompt
 from dline_jupyter.context import tokens
 from dline_jupyter.conversation import unanswered
 from dline_jupyter.conversation.conversation import Conversation
 from dline_jupyter.errors import DlineError, LimitReached, SettingError
-from dline_jupyter.events import Listener, Notice, Spend, TurnFinished, TurnStarted
+from dline_jupyter.events import (
+    ChangesMade,
+    FiguresUnfound,
+    Listener,
+    Notice,
+    Spend,
+    TurnFinished,
+    TurnStarted,
+)
 from dline_jupyter.host import Host
 from dline_jupyter.masking import MASK, mask
 from dline_jupyter.messages import Message, Usage
 from dline_jupyter.settings import Dline, folders
+from dline_jupyter.undo.journal import Journal
 
 MAX_PROMPT_CHARACTERS = 10_000_000
 MASKED = f"The model sees {MASK} for a secret in this prompt. To use one, name a variable that holds it."
@@ -60,24 +71,43 @@ class Turn:
 
     loop: Loop  # once connected
 
-    def __init__(self, prompt: str, host: Host, settings: Dline, emit: Listener, connect: Connect) -> None:
+    def __init__(
+        self,
+        prompt: str,
+        host: Host,
+        settings: Dline,
+        emit: Listener,
+        connect: Connect,
+        journal: Journal | None,
+        notes: Notes,
+    ) -> None:
         self.prompt = prompt
         self.host = host
         self.emit = emit
         self.opening: Prompt | None = None  # once it has been saved
+        self.entry = ROOT  # of its prompt, once that is known
+        self.notebook = ""  # its file, where that is known
+        self.journal = journal
+        self.remarks: list[str] = []  # for the model, on what earlier turns changed
         self.text = ""
         self.replayed = False
         self.is_blind = settings.kernel_context == "off"
         self.has_samples = settings.kernel_context == "full"
-        self.variables = host.variables()
-        self.attached = attachments(prompt, self.variables, folders.working_directory())
-        self.described: dict[str, str] = {}
-        if not self.is_blind:
-            self.described = kernel_news.survey(self.variables, prompt, samples=self.has_samples)
+        self.look()
         self._activity = host.activity()
+        self._notes = notes
         self._connect = connect
         self._set_up: Callable[[], None] | None = None
-        self._conversation = ""
+        self.conversation = ""  # its id
+
+    def look(self) -> None:
+        """Take in the kernel as it is now."""
+        variables = self.host.variables()
+        self.variables = kernel_news.of_note(variables)
+        self.attached = attachments(self.prompt, variables, folders.working_directory())
+        self.described: dict[str, str] = {}
+        if not self.is_blind:
+            self.described = kernel_news.survey(self.variables, self.prompt, samples=self.has_samples)
 
     @property
     def error(self) -> str:
@@ -86,6 +116,7 @@ class Turn:
 
     def connect(self, conversation: Conversation) -> None:
         self.loop, self._set_up = self._connect(conversation)
+        self.loop.notes = self._notes
 
     @contextmanager
     def announced(
@@ -93,7 +124,7 @@ class Turn:
     ) -> Iterator[None]:
         """Emit the turn's first event, and its last however it ends. `replaying` names a record's model."""
         began = time.monotonic()
-        self._conversation = conversation.id
+        self.conversation = conversation.id
         model = self.loop.request.model.endpoint.model if replaying is None else replaying
         self.emit(TurnStarted(self.prompt, model, number, replaying is not None))
         if MASK in self.prompt:
@@ -105,6 +136,9 @@ class Turn:
             error = str(failure) if isinstance(failure, DlineError) else "Stopped."
             raise
         finally:
+            if self.journal and self.entry:
+                interrupts.shielded(self.journal.close)
+                self.emit(ChangesMade(self.journal.line, conversation.id, self.entry))
             if self._set_up:
                 self.emit(self.loop.request.metered())
             self.emit(TurnFinished(self.text, self._spend, time.monotonic() - began, self.replayed, error))
@@ -116,13 +150,13 @@ class Turn:
         with conversation.tree.writing():
             self._set_up()
             opening = self._opening(link)
-            self.loop.fitter.prompt = conversation.append(opening).id
+            self.entry = self.loop.fitter.prompt = conversation.append(opening).id
         self.opening = opening
         # Those that there was no room to describe can't bear on the answer.
         self.described = dict(
             pair for pair in self.described.items() if pair in conversation.described.items()
         )
-        self.text = self.loop.run()
+        self._run()
 
     def go_on(self, prompt: int, round: Round) -> None:
         """Have the model take over where a replay left off, after this round."""
@@ -130,7 +164,11 @@ class Turn:
         self._set_up()
         self.loop.fitter.prompt = prompt
         self.loop.round = round
-        self.text = self.loop.run()
+        self._run()
+
+    def check_figures(self, conversation: Conversation, path: Sequence[Node]) -> None:
+        if unfound := conversation.sources.unfound(self.text, path):
+            self.emit(FiguresUnfound(unfound))
 
     def end(self) -> None:
         """Mark the turn as finished."""
@@ -141,11 +179,15 @@ class Turn:
             calibrations.save(conversation.tree.database, origin, meter.calibration())
 
     def answer(self) -> Answer:
-        return Answer(self.text, self._spend.usage, self._spend.total_cost_usd, self._conversation)
+        return Answer(self.text, self._spend.usage, self._spend.total_cost_usd, self.conversation)
 
     @property
     def _spend(self) -> Spend:
         return self.loop.request.model.spend if self._set_up else Spend()
+
+    def _run(self) -> None:
+        self.text = self.loop.run()
+        self.check_figures(self.loop.conversation, self.loop.conversation.path)
 
     def _opening(self, link: CellLink | None) -> Prompt:
         conversation = self.loop.conversation
@@ -166,14 +208,15 @@ class Turn:
         conversation = self.loop.conversation
         restarted = conversation.kernel not in ("", kernel_news.KERNEL)
         known = {} if restarted else conversation.described
-        lines: list[str] = []
-        described: dict[str, str] = {}
+        news = kernel_news.News(known, window)
         if not self.is_blind:
-            lines, described = kernel_news.news(
-                self.described, self.variables, known, self._activity, full=self.has_samples, window=window
-            )
+            news.add_variables(self.described, self.variables, self.attached)
+            news.add_surroundings(self.notebook)
+            news.add_activity(self._activity, self.variables, full=self.has_samples)
+        lines = news.lines
         if restarted:
             lines.insert(0, kernel_news.RESTARTED)
+        lines += self.remarks
         if unanswered.last(conversation):
             lines.append(unanswered.REMARK)
-        return kernel_news.block(lines), described
+        return kernel_news.block(lines), news.told

@@ -99,9 +99,10 @@ class Result(MessageEntry, frozen=True, tag="Result"):
 
 
 class Remark(MessageEntry, frozen=True, tag="Remark"):
-    """A user message that Dline wrote."""
+    """A user message within a turn: one that Dline wrote, or a note that the user typed."""
 
     delivers: int = ROOT  # the held result that it carries
+    typed: str = ""
 
 
 class Recap(MessageEntry, frozen=True, tag="Recap"):

@@ -116,6 +116,10 @@ class Tree:
                     with self._decoding():
                         yield id, msgspec.json.decode(body, type=Outcome)
 
+    def original_sizes(self) -> dict[int, int]:
+        query = "SELECT id, length(original) FROM entries WHERE conversation = ? AND original IS NOT NULL"
+        return dict(self.database.query(query, (self.id,)))
+
     def intermediate(self, key: str) -> str | None:
         query = "SELECT text FROM intermediates WHERE conversation = ? AND key = ?"
         return next((text for (text,) in self.database.query(query, (self.id, key))), None)

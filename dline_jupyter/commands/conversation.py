@@ -1,5 +1,7 @@
 """The commands that act on a conversation."""
 
+from functools import partial
+
 from dline_jupyter.archive import notebooks
 from dline_jupyter.archive.entries import Ending, Prompt
 from dline_jupyter.commands.arguments import CommandLine
@@ -44,6 +46,11 @@ def rewind(extension: Extension, arguments: CommandLine) -> View | Run[View]:
         return session.recap(number, cell).then(lambda done: extension.say(said(done)))
     done = session.rewind(number, cell)
     return extension.say(said(done), done.record)
+
+
+def undo(extension: Extension, arguments: CommandLine) -> View:
+    text, done = extension.session.undo(partial(extension.confirmed, arguments), extension.host.cell())
+    return extension.say(text, done.record)
 
 
 def resume(extension: Extension, arguments: CommandLine) -> View:

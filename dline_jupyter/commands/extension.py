@@ -2,7 +2,7 @@
 
 import atexit
 import importlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -41,7 +41,12 @@ class Extension:
             stack.callback(self._cells.close)
             stack.callback(Copies(shell, self._has_just_run).close)
             self._lab = Lab(
-                shell, session=self._entered, status=self._status, grid=_grid, restore=self._restore
+                shell,
+                session=self._entered,
+                status=self._status,
+                grid=_grid,
+                restore=self._restore,
+                undo=self._undo,
             )
             stack.callback(self._lab.close)
             shell.configurables.append(self.settings)
@@ -161,6 +166,9 @@ class Extension:
 
     def _restore(self, number: int) -> str:
         return str(self._command(table.BY_NAME["restore"], str(number)).text)
+
+    def _undo(self, confirm: Callable[[str], bool]) -> str:
+        return self.session.undo(confirm)[0]
 
     def _status(self, session: "Session") -> dict[str, Any]:
         from dline_jupyter.views.panels.status_bar import status

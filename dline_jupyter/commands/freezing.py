@@ -47,6 +47,7 @@ def frozen(session: Session) -> bytes:
     cells = _on_page(page({"action": "read"}), file) if page else file.cells
     freezer = _Freezer(session)
     made = [new for number, cell in enumerate(cells, 1) for new in freezer.cells_for(cell, number)]
+    made = [cell for cell in made if not any(cell is undone for undone in freezer.undone)]
     for number, cell in enumerate(made, 1):
         cell["id"] = f"cell-{number}"
     metadata = KERNEL | {name: value for name, value in file.metadata.items() if name != "widgets"}
@@ -80,7 +81,9 @@ class _Freezer:
     """Goes down the notebook, and uses each recorded turn once."""
 
     def __init__(self, session: Session) -> None:
+        self.undone: list[dict[str, Any]] = []  # the cells of turns that an /undo below them takes back
         self._session = session
+        self._turns: list[list[dict[str, Any]]] = []
         self._frozen: set[str] = set()  # the ids of the records so far, and of those that they replaced
 
     def cells_for(self, cell: _Cell, number: int) -> Iterator[dict[str, Any]]:
@@ -109,7 +112,10 @@ class _Freezer:
             elif part.text not in ("", "chat") and not table.find(part.text):
                 yield from _code(own, cell.metadata)
                 own = ""
-                yield from self._turn(self._record(cell, part.text, number), number)
+                self._turns.append(list(self._turn(self._record(cell, part.text, number), number)))
+                yield from self._turns[-1]
+            elif part.text.split()[:1] == ["/undo"] and self._turns:
+                self.undone += self._turns.pop()
         yield from _code(own, cell.metadata)
 
     def _record(self, cell: _Cell, prompt: str, number: int) -> Filed:

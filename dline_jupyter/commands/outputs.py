@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from dline_jupyter.commands.printed import Printed
 from dline_jupyter.kernel.output import Publish, publisher
-from dline_jupyter.views.html.static import WIDGET_TYPE, Bundle, View
+from dline_jupyter.messages import WIDGET_TYPE
+from dline_jupyter.views.html.static import Bundle, View
 
 if TYPE_CHECKING:
     from dline_jupyter.kernel.host import IPythonHost

@@ -37,7 +37,7 @@ def stats(extension: Extension, arguments: CommandLine) -> View:
 def history(extension: Extension, arguments: CommandLine) -> View:
     from dline_jupyter.views.panels.history import history
 
-    return history(extension.session.report)
+    return history(extension.session.report, arguments.number())
 
 
 def todo(extension: Extension, arguments: CommandLine) -> View:

@@ -84,13 +84,21 @@ COMMANDS = (
         flags=("--summarize",),
     ),
     Command(
+        "undo",
+        "",
+        "Take back the last turn: its variables, its files and its place in the conversation.",
+        "conversation.undo",
+        needs_conversation=True,
+        flags=("--yes",),
+    ),
+    Command(
         "resume", "[id]", "Continue a conversation or branch. Alone, it lists them.", "conversation.resume"
     ),
     Command("clear", "", "Start a new conversation. The old one is kept.", "conversation.clear"),
     Command(
         "history",
-        "",
-        "Show the full record, with thinking and tool results.",
+        "[page]",
+        "Show the full record, with thinking and tool results. A long one comes in pages, the newest first.",
         "showing.history",
         needs_conversation=True,
     ),

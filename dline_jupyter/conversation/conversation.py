@@ -5,11 +5,12 @@ from dline_jupyter.archive.tree import Tree
 from dline_jupyter.context import tokens
 from dline_jupyter.context.sent import Context
 from dline_jupyter.conversation import history
+from dline_jupyter.conversation.figures import Sources
 from dline_jupyter.messages import Call, Image, Message, Outcome, Task
 
 UNFINISHED = "This call was interrupted and has no result. It may have run in part, or not at all."
-# Kept beside the variables in what is `described`, under names that no variable can have.
-DIRECTORY = "(working directory)"
+NOTE_LEAD = "[The user typed this while you were working. Take it into account from here on.]"
+# Other facts are kept beside the variables in what is `described`, under names in brackets.
 ERROR = "(error)"
 
 
@@ -36,6 +37,11 @@ class Conversation:
     def remark(self, text: str, images: tuple[Image, ...] = (), delivers: int = ROOT) -> None:
         message = Message("user", text, images)
         self.append(Remark(message, tokens.of_message(message), delivers))
+
+    def note(self, typed: str) -> None:
+        """Add what the user typed while the turn ran."""
+        message = Message("user", f"{NOTE_LEAD}\n{typed}")
+        self.append(Remark(message, tokens.of_message(message), typed=typed))
 
     def close_calls(self) -> None:
         """Give a result to each call that a crash left without one."""
@@ -74,6 +80,7 @@ class Conversation:
         self.held: dict[int, Call] = {}  # results that the model is still owed
         self.todo: tuple[Task, ...] = ()
         self.files: dict[str, None] = {}  # those changed, in order
+        self.sources = Sources()
         self.kernel = ""  # the one that the last prompt came from
         self.described: dict[str, str] = {}  # what the messages that are sent say of its variables
 
@@ -100,6 +107,8 @@ class Conversation:
                     self.files[entry.change.path] = None
             case Remark():
                 self.held.pop(entry.delivers, None)
+                if entry.typed:
+                    self.user_texts[node.id] = entry.typed
             case Recap():
                 self.user_texts |= entry.prompts
             case Prompt():

@@ -1,11 +1,12 @@
 """A conversation as the user reads it: its turns, its checkpoints and the full record."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from dline_jupyter.archive.entries import (
     Clearing,
+    MessageEntry,
     Node,
     Prompt,
     Recap,
@@ -20,6 +21,8 @@ from dline_jupyter.events import CompactionFinished, Spend
 from dline_jupyter.messages import Call, CallStatus, Outcome
 from dline_jupyter.tools.results.shaping import whole
 
+PAGE_BYTES = 500_000
+ENTRY_BYTES = 1_000  # about what its HTML adds
 NATIVE_SUMMARY = "The provider compacted this conversation into a form that only it can read."
 
 
@@ -68,7 +71,7 @@ class HistoryItem:
     """One entry of the full record."""
 
     id: str
-    kind: Literal["prompt", "answer", "result", "summary", "note", "edit"]
+    kind: Literal["prompt", "answer", "result", "summary", "note", "typed", "edit"]
     text: str
     thinking: str = ""
     calls: tuple[Call, ...] = ()
@@ -105,8 +108,27 @@ def checkpoints(nodes: Iterable[Node]) -> list[Checkpoint]:
     return found
 
 
-def items(path: Iterable[Node], originals: Mapping[int, Outcome]) -> Iterator[HistoryItem]:
-    turn = 0
+def pages(path: Sequence[Node], original_sizes: Mapping[int, int]) -> list[slice]:
+    """The path in stretches of a bounded size, the newest first. No result is parted from its call."""
+    found: list[slice] = []
+    end, size = len(path), 0
+    for at in reversed(range(len(path))):
+        node = path[at]
+        if isinstance(entry := node.entry, MessageEntry):
+            message = entry.message
+            texts = [message.text, message.thinking, *(call.arguments for call in message.calls)]
+            own = sum(map(len, texts)) + sum(len(image.data) for image in message.images)
+            size += original_sizes.get(node.id, own) + ENTRY_BYTES
+        # A page ends with a whole turn, unless the turn is far too long for one.
+        is_full = size >= (PAGE_BYTES if isinstance(entry, Prompt) else 2 * PAGE_BYTES)
+        if is_full and isinstance(entry, Prompt | Reply):
+            found.append(slice(at, end))
+            end, size = at, 0
+    return [*found, slice(0, end)] if size else found
+
+
+def items(path: Iterable[Node], originals: Mapping[int, Outcome], turn: int = 0) -> Iterator[HistoryItem]:
+    """`turn` is the number of the one before the path's first."""
     calls: dict[str, Call] = {}
     for node in path:
         id = recall_id(node.id)
@@ -125,6 +147,8 @@ def items(path: Iterable[Node], originals: Mapping[int, Outcome]) -> Iterator[Hi
                 )
             case Summary() | Recap():
                 yield HistoryItem(id, "summary", entry.text or NATIVE_SUMMARY, turn=turn)
+            case Remark(typed=typed) if typed:
+                yield HistoryItem(id, "typed", typed, turn=turn)
             case Remark():
                 yield HistoryItem(id, "note", entry.message.text, turn=turn)
             case Clearing():

@@ -1,5 +1,6 @@
 """The cells that the user ran since the last prompt. It listens from the start, so it imports little."""
 
+import re
 import traceback
 from collections import deque
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 from dline_jupyter.errors import DlineError
 from dline_jupyter.libraries import in_library
 
-MAX_CELLS = 20
+MAX_CELLS = 500
+MAX_SHOWN_CELLS = 20
+TIMING = re.compile(r"\A%%(?:time|capture)\b.*\n|(?m:^%time )")  # what follows runs as it stands
 MAX_CHARACTERS = 8_000  # what is sent is masked and then cut far shorter, so this cut splits no secret in it
 
 
@@ -31,11 +34,18 @@ class Cells:
         """Mark the running cell as Dline's own, which is no news to the model."""
         self._own = True
 
-    def take(self) -> tuple[tuple[str, ...], str]:
-        """The cells since the last call, and the error of the user's last cell until they run another."""
-        news = tuple(self._sources), self._error
+    def take(self) -> tuple[tuple[str, ...], str, tuple[str, ...]]:
+        """The fields of `Activity`. The error of the user's last cell stays until they run another."""
+        sources = list(self._sources)
         self._sources.clear()
-        return news
+        shown = tuple(source[:MAX_CHARACTERS] for source in sources[-MAX_SHOWN_CELLS:])
+        return shown, self._error, tuple(map(self._python, dict.fromkeys(sources)))
+
+    def _python(self, source: str) -> str:
+        try:
+            return str(self._shell.input_transformer_manager.transform_cell(TIMING.sub("", source)))
+        except (SyntaxError, RuntimeError):
+            return ""
 
     def _started(self, info: Any) -> None:
         if info.store_history:
@@ -54,7 +64,7 @@ class Cells:
         if source := result.info.raw_cell.strip():
             error = result.error_before_exec or result.error_in_exec
             text = "".join(traceback.format_exception_only(error)).strip() if error else ""
-            self._sources.append(source[:MAX_CHARACTERS])
+            self._sources.append(source)
             self._error = (text + self._place(result.error_in_exec))[:MAX_CHARACTERS]
 
     def _place(self, error: BaseException | None) -> str:

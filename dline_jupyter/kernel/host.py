@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dline_jupyter import forks
-from dline_jupyter.host import Activity, Cell, Decision, Question, own_variables
+from dline_jupyter.host import Activity, Cell, Decision, OnOutput, Question, own_variables
 from dline_jupyter.kernel import typed
 from dline_jupyter.kernel.cells import Cells
 from dline_jupyter.kernel.replacing import replaced
@@ -92,7 +92,7 @@ class IPythonHost:
     def secret(self, prompt: str) -> str | None:
         return typed.secret(self.shell, prompt)
 
-    def run_python(self, code: str, on_output: Callable[[str], None]) -> Outcome:
+    def run_python(self, code: str, on_output: OnOutput) -> Outcome:
         from dline_jupyter.kernel import running
 
         # A terminal's view writes to the very descriptors that are captured, so it waits for the result.

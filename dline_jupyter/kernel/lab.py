@@ -33,10 +33,14 @@ class _Page:
     serial: int
 
 
+class _Unconfirmed(Exception):
+    """A question that the page must put to the user before it asks again."""
+
+
 class Lab:
     """What the kernel knows of the pages that have the Lab extension, and its answers to them.
 
-    `session` returns the notebook's session. `status`, `grid` and `restore` serve the meter and buttons.
+    `session` returns the notebook's session. The other functions serve the meter and the buttons.
     """
 
     def __init__(
@@ -47,12 +51,14 @@ class Lab:
         status: Callable[["Session"], _Message],
         grid: Callable[["Session"], str],
         restore: Callable[[int], str],
+        undo: Callable[[Callable[[str], bool]], str],
     ) -> None:
         self._shell = shell
         self._entered = session
         self._status = status
         self._grid = grid
         self._restored = restore
+        self._undone = undo
         self._session: Session | None = None
         self._comms: list[Any] = []  # the last is the one in use
         self._pages: dict[str, _Page | None] = {}  # by client; None if it has no extension
@@ -200,6 +206,8 @@ class Lab:
                 self._answer(key, lambda: self._grid(self._session or self._entered()))
             case {"type": "restore", "id": str(key), "cell": str(cell_id), "checkpoint": int(number)}:
                 self._answer(key, partial(self._restore, message.get("conversation"), number, cell_id))
+            case {"type": "undo", "id": str(key), "turn": str(turn), "agreed": str(agreed)}:
+                self._answer(key, partial(self._undo, turn, agreed))
 
     def _follow_rename(self, client: str) -> None:
         """Without this, a restart straight after a rename would look for the conversation in vain."""
@@ -214,6 +222,8 @@ class Lab:
             self._answered.add(key)
         try:
             self._send(type="reply", id=key, result={"text": work()})
+        except _Unconfirmed as question:
+            self._send(type="reply", id=key, result={"error": str(question), "question": True})
         except DlineError as error:
             self._send(type="reply", id=key, result={"error": str(error)})
 
@@ -228,6 +238,25 @@ class Lab:
             )
         with self.attending(session):
             return self._restored(checkpoint)
+
+    def _undo(self, turn: str, agreed: str) -> str:
+        """`turn` is a conversation and a prompt's entry. `agreed` is the question that got a yes."""
+
+        def confirm(question: str) -> bool:
+            if question != agreed:
+                raise _Unconfirmed(question)
+            return True
+
+        if self._attending:
+            raise DlineError("Dline is at work. Stop it or let it finish, and then undo.")
+        session = self._entered()
+        turns = [f"{session.conversation.id}-{prompt}" for prompt in session.conversation.prompts]
+        if turn not in turns:
+            raise DlineError("That turn is not in this kernel's conversation, so it can't be undone.")
+        if turn != turns[-1]:
+            raise DlineError("Undo goes back one turn at a time. Undo the later ones first.")
+        with self.attending(session):
+            return self._undone(confirm)
 
     def hear(self, event: "Event") -> None:
         """Keep the meter current while a run goes on."""

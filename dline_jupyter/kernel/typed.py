@@ -20,6 +20,7 @@ def approve(shell: Any, question: Question) -> Decision | None:
     if not _someone_can_type(shell):
         return None
     shown = keys.redact(f"Dline asks for approval: {question.title}\n{question.detail}").rstrip("\n")
+    shown += question.caveat and f"\n{question.caveat}"
     print(labelled(shown, lambda character: ascii(character)[1:-1]))
     answer = _read(shell, CHOICES)
     if answer is None:

@@ -18,6 +18,7 @@ from dline_jupyter.replay import basis, plan, recording, running
 from dline_jupyter.replay.notebook import Filed
 from dline_jupyter.replay.progress import Progress
 from dline_jupyter.replay.record import Record, new_id
+from dline_jupyter.replay.redoing import Redoing
 
 MAX_REPLACED = 8  # that a record names, besides its cell's very first
 
@@ -41,6 +42,7 @@ class Asking:
     turn: Turn
     cell: Cell | None
     old: list[Filed]
+    redoing: Redoing
     _made: Filed | None = field(default=None, init=False)
 
     def afresh(self, filed: Filed | None, reason: str) -> None:
@@ -60,6 +62,8 @@ class Asking:
                 introduce(progress, turn, conversation)
                 if reason:
                     turn.emit(Notice(f"Asked again: {reason}."))
+                self.redoing.undo_earlier_runs()
+                self.redoing.tell_of_last_turn(conversation.id, next(reversed(conversation.prompts), ROOT))
                 turn.ask(CellLink(cell.id, start) if cell else None)
         except BaseException as failure:
             if turn.opening and conversation.head == head and unanswered.is_worth_keeping(failure):
@@ -109,7 +113,7 @@ class Asking:
         loop = self.turn.loop
         conversation = loop.conversation
         newest = next(reversed(conversation.tree.nodes), ROOT)
-        loop.replier.on_answer = self._end
+        loop.on_answer = self._end
         try:
             yield
         except BaseException as failure:

@@ -4,7 +4,7 @@ import hashlib
 
 from dline_jupyter.archive import notebooks
 from dline_jupyter.archive.entries import ROOT, Ending, Prompt, Setup, Summary
-from dline_jupyter.conversation.conversation import DIRECTORY, ERROR, Conversation
+from dline_jupyter.conversation.conversation import Conversation
 from dline_jupyter.replay import basis, recording, saved
 from dline_jupyter.replay.notebook import Filed, Notebook
 from dline_jupyter.replay.record import Basis, Record
@@ -67,9 +67,7 @@ def _file_turns(notebook: Notebook, conversation: Conversation) -> None:
             first = tree.nodes[node.entry.prompt]
             prompt = first.entry
             assert isinstance(prompt, Prompt)
-            known = {
-                name: text for name, text in described.items() if text and name not in (DIRECTORY, ERROR)
-            }
+            known = {name: text for name, text in described.items() if text and not name.startswith("(")}
             earlier = [each.record for each in notebook.chain(after)][::-1]
             used = tuple(name for name, text in node.entry.variables.items() if text)
             rests_on = Basis(*basis.packed(known, earlier), used, attached=basis.attached_to(prompt))

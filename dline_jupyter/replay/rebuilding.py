@@ -169,6 +169,8 @@ def _add_turn(conversation: Conversation, record: Record) -> None:
 
 
 def _add_step(conversation: Conversation, step: Step) -> None:
+    for note in step.notes:
+        conversation.note(mask(note))
     calls = [
         Call(f"call_{conversation.head}_{at}", call.name, call.arguments)
         for at, call in enumerate(step.calls)

@@ -55,6 +55,7 @@ class Step(Frozen, frozen=True):
     text: str = ""
     calls: tuple[RecordedCall, ...] = ()
     continues: bool = False
+    notes: tuple[str, ...] = ()  # what the user typed just before it
 
 
 class Record(Frozen, frozen=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dline_jupyter.archive.entries import Node, Recap, Reply, Result, Summary
+from dline_jupyter.archive.entries import Node, Recap, Remark, Reply, Result, Summary
 from dline_jupyter.archive.tree import Tree
 from dline_jupyter.replay.record import RecordedCall, Step
 from dline_jupyter.settings import keys
@@ -14,13 +14,17 @@ FIRST_RELEASE_HASH_CHARACTERS = 32
 def steps(tree: Tree, nodes: Sequence[Node]) -> tuple[Step, ...]:
     """A turn's replies and calls. Thinking and the bodies of results stay out, as they do of any output."""
     found = []
+    notes: list[str] = []
     for at, node in enumerate(nodes):
-        if isinstance(reply := node.entry, Reply):
+        if isinstance(node.entry, Remark) and node.entry.typed:
+            notes.append(node.entry.typed)
+        elif isinstance(reply := node.entry, Reply):
             results = results_after(nodes, at)
             calls = tuple(
                 _call(tree, call.name, call.arguments, results[call.id]) for call in reply.message.calls
             )
-            found.append(Step(keys.redact(reply.message.text), calls, reply.continues))
+            found.append(Step(keys.redact(reply.message.text), calls, reply.continues, tuple(notes)))
+            notes.clear()
     return tuple(found)
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from dline_jupyter.agent import kernel_news
 from dline_jupyter.agent.toolbox import Toolbox
 from dline_jupyter.agent.turn import Turn
-from dline_jupyter.archive.entries import ROOT
+from dline_jupyter.archive.entries import ROOT, Result
 from dline_jupyter.conversation import history
 from dline_jupyter.conversation.conversation import Conversation
 from dline_jupyter.errors import SettingError
@@ -15,6 +16,9 @@ from dline_jupyter.replay import basis, plan, running
 from dline_jupyter.replay.asking import Asking, introduce
 from dline_jupyter.replay.notebook import Filed
 from dline_jupyter.replay.progress import Mode, Progress
+from dline_jupyter.replay.rebuilding import NOT_KEPT
+from dline_jupyter.replay.redoing import Redoing
+from dline_jupyter.undo.journals import Journals
 
 NO_RECORD = "This cell has no recorded answer, and replay=code asks no model. Set replay=auto to ask one."
 
@@ -24,6 +28,7 @@ class Replayer:
     """Decides between the record and the model for one turn. `model` is the one that is set, if any."""
 
     progress: Progress
+    journals: Journals
     turn: Turn
     cell: Cell | None
     mode: Mode
@@ -34,16 +39,19 @@ class Replayer:
         filed = self.progress.matching(self.cell, self.turn.prompt, self.mode)
         if self.mode == "code" and not filed:
             raise SettingError(" ".join([*self.progress.warnings, NO_RECORD]))
+        redoing = Redoing(self.journals, self.turn, self.cell)
+        if filed:
+            redoing.undo_earlier_runs()
         difference = self._difference(filed) if filed else ""
         old = self.progress.old_turns(self.cell, self.turn.prompt)
-        asking = Asking(self.progress, self.turn, self.cell, old)
+        asking = Asking(self.progress, self.turn, self.cell, old, redoing)
         try:
             if not filed or (difference and self.mode == "auto"):
                 asking.afresh(filed, difference)
             else:
                 self._replay(filed, difference, toolbox, replace(asking, old=old or [filed]))
         finally:
-            self.progress.correct_unchecked(self.turn.host.variables)
+            self.progress.correct_unchecked(lambda: kernel_news.of_note(self.turn.host.variables()))
 
     def _difference(self, filed: Filed) -> str:
         """What is known to differ before any of the turn's calls has run, in words."""
@@ -71,6 +79,7 @@ class Replayer:
         unmet_quotes = list(record.basis.quoted)
         rounds_left = sum(bool(step.calls) for step in record.steps)
         number = len(progress.notebook.before(record)) + 1
+        turn.entry = running.nodes_of(conversation, filed)[0].id
         with turn.announced(conversation, number, replaying=record.model):
             introduce(progress, turn, conversation)
             # Sent first, so that the cell keeps its record if the replay is stopped.
@@ -92,9 +101,18 @@ class Replayer:
             progress.note(filed, stale)
             turn.replayed = True
             turn.text = history.exchanges(running.nodes_of(conversation, filed))[0].answer
+            if not stale:
+                self._check_figures(conversation, filed)
             turn.emit(verdict := plan.verdict(progress.notebook, filed, progress.outcomes))
             if verdict.state == "unchecked":
                 progress.unchecked[record.id] = verdict, turn.emit
+
+    def _check_figures(self, conversation: Conversation, filed: Filed) -> None:
+        """Not where a result is missing, as it is until a notebook from elsewhere has been run."""
+        path = conversation.tree.path(filed.entry) if any(map(str.isdigit, self.turn.text)) else []
+        results = (node.entry for node in path if isinstance(node.entry, Result))
+        if all(result.message.text != NOT_KEPT for result in results):
+            self.turn.check_figures(conversation, path)
 
     def _settle(self, conversation: Conversation, filed: Filed, old: list[Filed]) -> None:
         """A replay moves the conversation only if that stops short of this turn, or has another for it."""

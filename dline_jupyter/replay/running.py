@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from dline_jupyter.agent.round import Round
 from dline_jupyter.agent.toolbox import Toolbox, failure
-from dline_jupyter.archive.entries import Ending, Node, Recap, Reply, Result, Summary
+from dline_jupyter.archive.entries import Ending, Node, Recap, Remark, Reply, Result, Summary
 from dline_jupyter.context.allowance import Allowance
 from dline_jupyter.conversation.conversation import Conversation
-from dline_jupyter.events import CompactionStarted, Listener, Notice, Replied, Spend, TextDelta
+from dline_jupyter.events import CompactionStarted, Listener, NoteSent, Notice, Replied, Spend, TextDelta
 from dline_jupyter.messages import Call, CallStatus, Outcome
 from dline_jupyter.replay import sparing
 from dline_jupyter.replay.notebook import Filed
@@ -54,6 +54,8 @@ def rounds(toolbox: Toolbox, conversation: Conversation, filed: Filed) -> Iterat
     for at, node in enumerate(nodes):
         if isinstance(node.entry, Summary | Recap):
             show_summary(conversation, node.id, toolbox.emit)
+        elif isinstance(node.entry, Remark) and node.entry.typed:
+            toolbox.emit(NoteSent(node.entry.typed))
         elif isinstance(node.entry, Reply):
             message, step = node.entry.message, next(steps)
             if message.text:

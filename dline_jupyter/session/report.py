@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from dline_jupyter.agent.setup import setup_for
 from dline_jupyter.agent.sizing import budget_for, policy_of
-from dline_jupyter.archive.entries import recall_id
+from dline_jupyter.archive.entries import Result, recall_id
 from dline_jupyter.archive.ledger import Ledger
 from dline_jupyter.context.meter import Meter
 from dline_jupyter.context.reading import Reading, Sample, Weight
@@ -58,9 +58,18 @@ class Report:
         chain = notebook.chain(notebook.latest(notebook.conversation))
         return [each.record for each in chain if each.cell in ("", cell)][::-1]
 
-    def history(self) -> list[HistoryItem]:
+    def history_pages(self) -> list[slice]:
+        """Stretches of the path, the newest first."""
         conversation = self._current()
-        return list(history.items(conversation.path, dict(conversation.tree.originals())))
+        return history.pages(conversation.path, conversation.tree.original_sizes())
+
+    def history(self, page: slice = slice(None)) -> list[HistoryItem]:
+        conversation = self._current()
+        nodes = conversation.path[page]
+        results = (node.id for node in nodes if isinstance(node.entry, Result))
+        originals = dict(pair for id in results for pair in conversation.tree.originals(id))
+        earlier = sum(id < nodes[0].id for id in conversation.prompts) if nodes else 0
+        return list(history.items(nodes, originals, earlier))
 
     def checkpoints(self) -> list[Checkpoint]:
         return self._current().checkpoints()

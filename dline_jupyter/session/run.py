@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from dline_jupyter import interrupts
+from dline_jupyter.agent.notes import Notes
 from dline_jupyter.concurrency import Cancel
 from dline_jupyter.errors import DlineError, Stopped
 from dline_jupyter.events import Event, Events, Listener, Notice
@@ -19,8 +20,9 @@ class Run(Generic[T]):
     It runs on the caller's thread, because the agent's Python belongs on the kernel's main one.
     """
 
-    def __init__(self, work: Callable[[Listener, Cancel], T]) -> None:
+    def __init__(self, work: Callable[[Listener, Cancel], T], notes: Notes | None = None) -> None:
         self.events = Events()
+        self.notes = notes  # of a turn, for what the user types while it runs
         self._work = work
         self._cancel = Cancel()
         self._is_on_main_thread = False

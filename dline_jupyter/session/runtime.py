@@ -28,6 +28,8 @@ from dline_jupyter.session import registry
 from dline_jupyter.settings import Dline, folders, keys
 from dline_jupyter.tools import builtin
 from dline_jupyter.tools.base import Tool
+from dline_jupyter.undo.journal import Journal
+from dline_jupyter.undo.journals import Journals
 
 if TYPE_CHECKING:
     from dline_jupyter.tools.mcp.servers import Servers
@@ -43,6 +45,7 @@ class Runtime:
         self.host = host
         self.database = Database(folders.data_folder())
         self.grants = Grants(settings)
+        self.journals = Journals(host, settings)
         self._provider: connection.Provider | None = None
         self._connected_as: object = None
         self._servers: Servers | None = None
@@ -77,7 +80,7 @@ class Runtime:
         return SHORT_SYSTEM if small else SYSTEM, {tool.name: tool for tool in tools}
 
     def agent(
-        self, conversation: Conversation, emit: Listener, cancel: Cancel
+        self, conversation: Conversation, emit: Listener, cancel: Cancel, journal: Journal | None = None
     ) -> tuple[Loop, Callable[[], None]]:
         """Connect. Returns a loop for this thread, and a function that sets the conversation up for it."""
         with self._lock:
@@ -85,13 +88,15 @@ class Runtime:
             self._start_servers(emit)
         system, tools = self.equipment(provider.limits.window)
         model = Model(provider, self.database, conversation.id)
-        agents = Agents(model, self.settings, self.host, self.grants, registry.notify, cancel)
+        agents = Agents(model, self.settings, self.host, self.grants, registry.notify, cancel, journal)
         origin = provider.endpoint.origin
         return agents.loop(conversation, tools, emit), lambda: set_up(
             conversation, origin, system, tools.values()
         )
 
-    def toolbox(self, conversation: Conversation, emit: Listener, cancel: Cancel) -> Toolbox:
+    def toolbox(
+        self, conversation: Conversation, emit: Listener, cancel: Cancel, journal: Journal | None
+    ) -> Toolbox:
         """The tools alone, for a replay, which needs no model."""
         with self._lock:
             self._start_servers(emit)
@@ -106,6 +111,7 @@ class Runtime:
             emit,
             cancel,
             Inbox(),
+            journal,
         )
 
     def model_at_hand(self) -> str:
@@ -116,6 +122,7 @@ class Runtime:
         return endpoint.model
 
     def close(self) -> None:
+        self.journals.close()
         if self._servers:
             self._servers.close()
         self._disconnect()

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from dline_jupyter.host import Activity, Decision, Question, own_variables
+from dline_jupyter.host import Activity, Decision, OnOutput, Question, own_variables
 from dline_jupyter.messages import Outcome
 from dline_jupyter.settings import folders
 from dline_jupyter.tools.running.evaluation import execute
@@ -27,7 +27,7 @@ class ScriptHost:
     def secret(self, prompt: str) -> str | None:
         return getpass.getpass(prompt) if sys.stdin and sys.stdin.isatty() else None
 
-    def run_python(self, code: str, on_output: Callable[[str], None]) -> Outcome:
+    def run_python(self, code: str, on_output: OnOutput) -> Outcome:
         return execute(code, self.namespace, on_output)
 
     def variables(self) -> Mapping[str, object]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from dline_jupyter.agent.loop import Loop
+from dline_jupyter.agent.notes import Notes
 from dline_jupyter.agent.turn import Answer, Turn, checked_prompt
 from dline_jupyter.archive import directory
 from dline_jupyter.archive.tree import Tree
@@ -16,17 +17,19 @@ from dline_jupyter.concurrency import Cancel
 from dline_jupyter.conversation import branches
 from dline_jupyter.conversation.conversation import Conversation
 from dline_jupyter.errors import ArchiveError, SettingError
-from dline_jupyter.events import Listener, Notice, RecordMade
+from dline_jupyter.events import Listener, Notice, RecordMade, Undone
 from dline_jupyter.host import Cell
 from dline_jupyter.replay import commands, finding, running
 from dline_jupyter.replay.notebook import Notebook
 from dline_jupyter.replay.progress import Mode, Progress
 from dline_jupyter.replay.record import Kind, Record
 from dline_jupyter.replay.replayer import NO_RECORD, Replayer
+from dline_jupyter.session import undoing
 from dline_jupyter.session.report import Report
 from dline_jupyter.session.run import Run
 from dline_jupyter.session.runtime import Runtime
 from dline_jupyter.settings import folders
+from dline_jupyter.undo.journals import Journals, PastTurn
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,12 @@ class Session:
     Views get its `report`.
     """
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, *, undoable: bool = True) -> None:
         self.runtime = runtime
         self.progress = Progress(Notebook(runtime.database))
         self.report = Report(runtime, lambda: self.notebook)
         self.unreadable: ArchiveError | None = None  # why an empty one stands in for the notebook's own
+        self._undoable = undoable
         self._failed = False  # the last work may have left a step half applied
         self._busy = threading.Lock()
 
@@ -81,19 +85,30 @@ class Session:
         """A turn. Without a cell it follows the last turn, and is never replayed."""
         prompt = checked_prompt(prompt)
         runtime = self.runtime
+        notes = Notes()
 
         def work(emit: Listener, cancel: Cancel) -> Answer:
             with self._working():
                 if cell and not self.notebook.path and self._is_unsettled():
                     self._find_by_prompt(prompt)
                 self._settle(cell)
-                connect = partial(runtime.agent, emit=emit, cancel=cancel)
-                turn = Turn(prompt, runtime.host, runtime.settings, emit, connect)
-                toolbox = partial(runtime.toolbox, emit=emit, cancel=cancel)
-                Replayer(self.progress, turn, cell, *self._mode()).answer(toolbox)
+                journals = runtime.journals if self._undoable else Journals(runtime.host, runtime.settings)
+                journal = journals.begin() if self._undoable else None
+                connect = partial(runtime.agent, emit=emit, cancel=cancel, journal=journal)
+                turn = Turn(prompt, runtime.host, runtime.settings, emit, connect, journal, notes)
+                turn.notebook = self.notebook.path
+                toolbox = partial(runtime.toolbox, emit=emit, cancel=cancel, journal=journal)
+                try:
+                    Replayer(self.progress, journals, turn, cell, *self._mode()).answer(toolbox)
+                finally:
+                    if journal and turn.entry:
+                        tell = partial(emit, Undone()) if journal.line else None
+                        journals.add(
+                            PastTurn(journal, turn.conversation, turn.entry, cell, turn.replayed, tell)
+                        )
                 return turn.answer()
 
-        return Run(work)
+        return Run(work, notes)
 
     def compact(self, focus: str = "", cell: Cell | None = None) -> Run[Done]:
         focus = focus and checked_prompt(focus)
@@ -122,6 +137,21 @@ class Session:
             )
 
         return self._command(f"/restore {number}", "move", cell, act)
+
+    def undo(self, confirm: Callable[[str], bool], cell: Cell | None = None) -> tuple[str, Done]:
+        """Take back the last turn, and say what that did. `confirm` asks before the user's change is lost."""
+        self._check_idle()
+        journals, notebook = self.runtime.journals, self.notebook
+        if filed := commands.replay(self.progress, "/undo", cell, self._mode()[0]):
+            return undoing.as_before(journals, notebook, filed), Done(filed.record, replayed=True)
+        after = notebook.latest(self.conversation)
+        start = self._before_turn(None) if self.conversation.prompts else None
+        if start is None:
+            return "There is no turn to undo.", Done(None)
+        if not (said := undoing.last_turn(journals, self.conversation, confirm)):
+            return "Nothing was undone.", Done(None)
+        self._go_to(start)
+        return said, Done(commands.file(self.progress, "/undo", cell, "move", after))
 
     def catch_up(self) -> None:
         """Learn of the branches that other kernels have added."""

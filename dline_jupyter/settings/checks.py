@@ -20,6 +20,7 @@ from dline_jupyter.settings.schema import (
     TRAITS,
 )
 
+MAX_BARE_MEGABYTES = 100_000  # more than this was surely meant as bytes
 BOOLEANS = {"true": True, "on": True, "yes": True, "1": True}
 BOOLEANS |= {"false": False, "off": False, "no": False, "0": False}
 
@@ -104,6 +105,22 @@ def _dollars(text: str) -> float:
     return float(text.removeprefix("$"))
 
 
+def size_in_bytes(text: str) -> int:
+    """A number with no unit is megabytes."""
+    match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) ?(?:([kmgt])i?b?|(b))?", text.lower())
+    is_bare = match and not (match[2] or match[3])
+    if not match or (is_bare and float(match[1]) >= MAX_BARE_MEGABYTES):
+        raise SettingError(f"undo_memory must be auto, or a size with its unit such as 500MB, not {text!r}.")
+    return int(float(match[1]) * 1000 ** "bkmgt".index(match[2] or match[3] or "m"))
+
+
+def _size(text: str) -> str:
+    if text.lower() in ("", "auto"):
+        return "auto"
+    size_in_bytes(text)
+    return f"{text}MB" if text[-1].isdigit() else text
+
+
 def _status_line(text: str) -> str:
     return ",".join(
         _choice("status_line", item, STATUS_ITEMS) for item in re.findall(r"[^,\s]+", text.lower())
@@ -126,6 +143,7 @@ def checked_url(text: str) -> str:
 _PARSERS = {
     "autocompact": _rule,
     "max_turn_cost": _dollars,
+    "undo_memory": _size,
     "status_line": _status_line,
     "base_url": checked_url,
 }

@@ -35,6 +35,10 @@ class Schema(Configurable):
         help="After a restart: ask the model at a difference, never, or always.",
     )
     notebook = Unicode("", help="The notebook's file, where the front end doesn't tell it.")
+    undo_memory = Unicode(
+        "auto",
+        help="The most to keep for /undo, such as 500MB. auto: a quarter of the free memory.",
+    )
     autocompact = Unicode("default", help="When to compact: default, reserve, economy, N%, on or off.")
     compression_point = Int(MAX_PERCENT, help="For the reserve rule: the share of the window to fill, in %.")
     min_reserve = Int(5, help="The least room to keep for a summary, in thousands of tokens.")

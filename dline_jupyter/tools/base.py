@@ -8,8 +8,9 @@ from typing import Literal
 
 from dline_jupyter.archive.tree import Tree
 from dline_jupyter.concurrency import Cancel
-from dline_jupyter.host import Host
+from dline_jupyter.host import Host, OnOutput
 from dline_jupyter.messages import Call, Definition, Outcome
+from dline_jupyter.undo.journal import Journal
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")  # what every provider accepts as a tool's name
 
@@ -47,10 +48,11 @@ class Scope:
     outputs: Path  # this conversation's `tool-outputs`
     tree: Tree  # its archive
     cancel: Cancel
-    on_output: Callable[[str], None]
+    on_output: OnOutput
     share: Callable[[], int | None]  # the tokens that its result may take, as of now
     delegate: Callable[[str, "Scope"], Outcome]  # gives a task to a subagent
     assigned: dict[str, object]  # the variables that this turn's code has assigned, off the main thread
+    journal: Journal | None = None  # of a turn that can be undone
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Action:
     run: Callable[[], Outcome]
     detail: str = ""  # the exact code, command, diff or arguments
     language: str = "text"
+    foresee: Callable[[], list[str]] = list  # what undoing could not take back, of a tool that is undoable
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ class Tool:
     subject: str = ""  # the argument that labels a past call
     language: str = ""  # that argument's, if it is code
     replay: Replay | Callable[[Call], Replay] = "run"
+    undoable: bool = False  # it tells the scope's journal what it is about to change
     ordered: bool = False  # runs alone, in order, on the turn's own thread
     previewed: bool = True  # the model sees a preview of a long result
     terse: str = ""  # its description for a small window, which does without the tools that have none

@@ -22,6 +22,7 @@ export function addButtons(panel: NotebookPanel, link: Link): void {
     if (output.querySelector(".dline-surface") && !output.querySelector(".dline-transcript")) return;
     for (const card of output.querySelectorAll(".dline-ran")) addInsert(panel, card);
     for (const mark of output.querySelectorAll(".dline-restore")) addRestore(panel, link, mark);
+    for (const mark of output.querySelectorAll("[class*='dline-undo-']")) addUndo(link, mark);
     addFix(panel, output);
   };
   const observer = new MutationObserver((records) => {
@@ -91,6 +92,23 @@ function addRestore(panel: NotebookPanel, link: Link, mark: Element): void {
     if ("text" in answer) Notification.success(answer.text, NOTICE);
     else Notification.error(answer.error, NOTICE);
   });
+}
+
+function addUndo(link: Link, mark: Element): void {
+  const turn = /dline-undo-(\S+)/.exec(mark.className)?.[1] ?? "";
+  const undo = async (agreed: string): Promise<unknown> => {
+    const answer = await link.ask({ type: "undo", turn, agreed });
+    // What was not restored must not slip by.
+    if ("text" in answer && answer.text.includes("Not restored:")) {
+      return showDialog({ title: "Undone in part", body: answer.text, buttons: [Dialog.okButton()] });
+    }
+    if ("text" in answer) return Notification.success(answer.text, NOTICE);
+    if (!answer.question) return Notification.error(answer.error, NOTICE);
+    const buttons = [Dialog.cancelButton(), Dialog.warnButton({ label: "Discard and Undo" })];
+    const choice = await showDialog({ title: "Undo", body: answer.error, buttons, defaultButton: 0 });
+    return choice.button.accept && undo(answer.error);
+  };
+  addButton(mark, "Undo", () => undo(""))?.classList.add("dline-undo");
 }
 
 /** Inside a fence, an `@name` attaches nothing. */

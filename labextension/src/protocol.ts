@@ -18,12 +18,15 @@ export type CellRequest =
   | { action: "edit"; cell: string; old: string; source: string };
 
 export type Question =
-  { type: "grid" } | { type: "restore"; conversation: string; checkpoint: number; cell: string };
+  | { type: "grid" }
+  | { type: "restore"; conversation: string; checkpoint: number; cell: string }
+  | { type: "undo"; turn: string; agreed: string };
 
 /** An approval that the kernel waits for. `cell` is empty in the chat box, and `run` is the request's id. */
 export type Waiting = { id: string; client: string; cell: string; run: string };
 
-export type Answer = { text: string } | { error: string };
+/** An error that is a `question` is put to the user, and the request is sent again with it as `agreed`. */
+export type Answer = { text: string } | { error: string; question?: true };
 
 export type FromKernel =
   | { type: "status"; status: Status }

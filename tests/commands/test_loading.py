@@ -1,5 +1,5 @@
 import dline_jupyter
-from dline_jupyter.views.html.static import WIDGET_TYPE
+from dline_jupyter.messages import WIDGET_TYPE
 from tests.kernels import Kernel
 
 HEAVY = {"anywidget", "httpx", "ipywidgets", "matplotlib", "msgspec", "tiktoken", "tomlkit"}

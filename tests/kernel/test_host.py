@@ -42,6 +42,7 @@ def test_activity_has_the_users_cells_and_last_error_but_not_dlines(kernel):
     assert kernel.value("_asdict(_host.activity())") == {
         "cells": ["x = 1", "{}['price']"],
         "error": "KeyError: 'price'\nRaised at line 1 of the cell",
+        "python": ["x = 1\n", "{}['price']\n"],
     }
 
 

@@ -124,5 +124,7 @@ class Page:
         elif cell.source in ("/clear", "/rewind"):
             done = session.clear(running) if cell.source == "/clear" else session.rewind(None, running)
             cell.record = done.record and enveloped([done.record])
+        elif cell.source == "/undo":
+            cell.record = enveloped([session.undo(bool, running)[1].record])
         else:
             self.desk.do(session.start(cell.source, running))

@@ -42,14 +42,14 @@ def test_clip_never_leaves_the_start_of_a_key(key):
 def test_stream_at_its_limit_is_whole():
     stream = Capture(len, limit=99 + 1)
     stream.write("中" * 33 + "!")
-    assert (stream.finish(), stream.truncated) == ("中" * 33 + "!", False)
+    assert (stream.take(), stream.truncated) == ("中" * 33 + "!", False)
 
 
 def test_stream_past_its_limit_keeps_head_and_tail():
     stream = Capture(len, limit=100)
     for number in range(100_000):
         stream.write(f"{number}中\n")
-    text = stream.finish()
+    text = stream.take()
     assert stream.truncated and text.startswith("0中\n1中") and text.endswith("99999中\n")
     assert original_size(text) == sum(size(f"{number}中\n") for number in range(100_000))
 
@@ -62,7 +62,7 @@ def test_key_is_hidden_wherever_a_write_or_the_cut_splits_it(key, limit):
         stream.write("." * at + key[:at])
         stream.show()
         stream.write(key[at:] + "." * at)
-        assert not re.search("sk-|QZ|JX|WV", stream.finish() + "".join(live))
+        assert not re.search("sk-|QZ|JX|WV", stream.take() + "".join(live))
 
 
 def test_live_output_waits_only_for_what_may_be_a_key(key):
@@ -72,7 +72,7 @@ def test_live_output_waits_only_for_what_may_be_a_key(key):
     stream.show()
     assert live == ["token: "]
     stream.write(f"{key[20:]} sk")
-    assert stream.finish() == "".join(live) == f"token: {keys.MASK} sk"
+    assert stream.take() == "".join(live) == f"token: {keys.MASK} sk"
 
 
 def test_flood_reaches_the_listener_as_a_few_short_updates():
@@ -82,5 +82,5 @@ def test_flood_reaches_the_listener_as_a_few_short_updates():
         stream.write(f"{number}\n")
         if number % 10_000 == 0:
             stream.show()
-    stream.finish()
+    stream.take()
     assert len(live) < 500 and max(map(len, live)) < 5_000 and live[-1].endswith("199999\n")

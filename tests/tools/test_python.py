@@ -107,12 +107,13 @@ def test_stream_that_the_code_keeps_still_prints_afterwards(capsys):
 def test_displays_are_bounded_and_can_be_archived():
     recording = Recording(lambda text: None)
     recording.display({"application/json": {"x": float("nan")}, "text/plain": "a\ud800"})
-    for _ in range(200):
+    for _ in range(300):
         recording.display({"image/png": picture()})
     outcome = recording.outcome()
-    assert (len(outcome.images), len(outcome.displays)) == (8, 50)
-    assert outcome.text.startswith("a?\n") and "at most 8 images" in outcome.text
-    assert msgspec.json.encode(outcome.displays[1:])
+    assert (len(outcome.images), len(outcome.displays)) == (8, 200)
+    assert outcome.text.startswith('{"x": null}\n') and "at most 8 images" in outcome.text
+    assert "101 more outputs not shown" in outcome.text
+    assert msgspec.json.encode(outcome.displays)
 
 
 def test_gigabyte_of_prints_takes_under_50_megabytes():

@@ -1,13 +1,13 @@
 import io
 import json
+import re
 import uuid
 
-import pandas as pd
 import pytest
 
 from dline_jupyter import events as e
 from dline_jupyter.host import Question
-from dline_jupyter.messages import Call, Change, Image, Message, Outcome, Task, Usage
+from dline_jupyter.messages import Call, Change, Display, Image, Message, Outcome, Task, Usage
 from dline_jupyter.settings import Dline
 from dline_jupyter.settings.schema import STATUS_ITEMS
 from dline_jupyter.views.html.static import Static
@@ -35,12 +35,16 @@ def told(*events, **settings):
     return turn
 
 
+def embed(display):
+    return Html(f"<div>output {display.key}</div>")
+
+
 def live_text(turn):
-    return Page(join(turn.live())).text
+    return Page(join(turn.live(embed))).text
 
 
 def forms(turn):
-    return list(turn.static()._repr_mimebundle_().values())
+    return list(turn.saved()[-1]._repr_mimebundle_().values())
 
 
 def printed(*events):
@@ -87,6 +91,8 @@ def hostile_events():
     yield from (e.TodoChanged((Task(ATTACK),)), e.Notice(ATTACK), e.Notice(ATTACK, "warning"))
     yield from (e.CompactionStarted(9, True), e.SummaryDelta(ATTACK), e.CompactionFailed(ATTACK))
     yield from (e.CompactionFinished(ATTACK, 9, 1, SPEND, 1, ATTACK), e.Metered(1, 9, ATTACK, SPEND))
+    yield from (e.NoteSent(ATTACK), e.TextDelta(ATTACK), e.FiguresUnfound((ATTACK, "1")))
+    yield e.ChangesMade(ATTACK, ATTACK, 1)
     yield e.TurnFinished(ATTACK, SPEND, 1, error=ATTACK)
 
 
@@ -94,9 +100,9 @@ def test_markup_in_every_field_stays_text_at_every_moment():
     turn = told()
     for event in hostile_events():
         turn.apply(event)
-        assert_inert(join(turn.live(), turn.footer.html()))
-    assert_safe(turn.static())
-    assert_inert(calls.question(Question(ATTACK, ATTACK, ATTACK, ATTACK, ATTACK), 1))
+        assert_inert(join(turn.live(embed), turn.footer.html()))
+    assert_safe(turn.saved()[-1])
+    assert_inert(calls.question(Question(ATTACK, ATTACK, ATTACK, ATTACK, ATTACK, ATTACK), 1))
 
 
 def test_terminal_text_holds_no_escape():
@@ -122,22 +128,46 @@ def test_saved_turn_keeps_answer_code_output_and_diffs_but_not_thinking_or_other
         assert not any(word in form for word in private)
 
 
-def test_table_and_plot_take_the_place_of_their_plain_forms():
-    frame = pd.DataFrame({"city": ["Oslo"]})
-    displays = (
-        {"text/plain": repr(frame), "text/html": frame._repr_html_()},
-        {"text/plain": "<Figure>", "image/png": "AAAA\n"},
-    )
-    outcome = Outcome(f"before\n{frame!r}\nbetween\n<Figure>\n", displays=displays)
-    page = Page(told(*called("python", outcome, "x", "python")).static().html)
-    assert page.text.split()[-4:] == ["city", "0", "Oslo", "between"]
-    assert page.text.count("Oslo") == 1
-    assert [found["src"] for tag, found in page.elements if tag == "img"] == ["data:image/png;base64,AAAA"]
+def test_outputs_stand_in_their_order_among_the_text_live_and_saved():
+    table = Display(1, {"text/html": "<table>"}, printed="before\n")
+    plot = Display(2, {"text/plain": "<Figure>", "image/png": "AAAA\n"}, printed="between\n")
+    started, finished = called("python", Outcome("…", stderr="warned", tail="after\n"), "x", "python")
+    turn = told(started, e.CallDisplayed("id", (table, plot)), finished, e.TextDelta("ANSWER"))
+    assert re.search(r"(?s)before.*output 1.*between.*after.*warned.*ANSWER", live_text(turn))
+    saved = [each.bundle if isinstance(each, Display) else each.text for each in turn.saved()]
+    assert list(filter(None, saved)) == [
+        "✓ Python\nx\nbefore",
+        table.bundle,
+        {"text/plain": "between"},
+        plot.bundle,
+        {"text/plain": "after"},
+        "warned\n\nANSWER",
+    ]
 
 
-def test_output_that_is_all_script_says_how_to_see_it():
-    outcome = Outcome(displays=({"text/html": "<div></div><script>draw()</script>"},))
-    assert "/code" in live_text(told(*called("python", outcome, "x", "python")))
+def test_long_text_is_saved_once_and_a_turns_text_is_bounded():
+    one = json.dumps(saved_bundles(told(*called("python", Outcome("item " * 1_000 + "."), "x", "python"))))
+    assert one.count("item ") == 1_000
+    calls = [
+        event for _ in range(200) for event in called("python", Outcome("item " * 20_000), "x", "python")
+    ]
+    assert json.dumps(saved_bundles(told(*calls))).count("item ") * len("item ") < 500_000
+
+
+def saved_bundles(turn):
+    return [each.bundle if isinstance(each, Display) else each._repr_mimebundle_() for each in turn.saved()]
+
+
+def test_failed_commands_output_and_a_denials_reason_are_saved():
+    failed = called("bash", Outcome(stderr="NO SUCH FILE", is_error=True, status="Exit code 2"), "ls", "bash")
+    denied = called("python", Outcome("Their reason: TOO SLOW", True), "x", "python", denied=True)
+    assert all("NO SUCH FILE" in form and "TOO SLOW" in form for form in forms(told(*failed, *denied)))
+
+
+def test_unfound_figure_is_marked_in_the_answer_and_named_below_it():
+    turn = told(e.TextDelta("Sales were 4,812, or 14,812 with tax."), REPLIED, e.FiguresUnfound(("4,812",)))
+    assert str(turn.saved()[-1].html).count('title="Not found in any output"') == 1
+    assert all("Not found in any output: 4,812" in form for form in forms(turn))
 
 
 @pytest.mark.parametrize(
@@ -146,7 +176,7 @@ def test_output_that_is_all_script_says_how_to_see_it():
 )
 def test_only_code_that_ran_is_offered_as_a_cell(outcome, denied, offered):
     turn = told(*called("python", outcome, "x", "python", denied=denied))
-    assert bool(Page(turn.static().html).having("dline-ran")) == offered
+    assert bool(Page(turn.saved()[-1].html).having("dline-ran")) == offered
 
 
 def test_running_call_shows_only_its_latest_output():
@@ -159,14 +189,14 @@ def test_running_call_shows_only_its_latest_output():
 def test_question_takes_the_place_of_its_card():
     turn = told(called("python", Outcome(), "CODE", "python")[0])
     question = Question("id", "python", "Python", "CODE", "python")
-    assert Page(join(turn.live((question, calls.question(question, 1))))).text.count("CODE") == 1
+    assert Page(join(turn.live(embed, (question, calls.question(question, 1))))).text.count("CODE") == 1
 
 
 def test_retry_voids_only_the_failed_attempt():
     events = [e.TextDelta("one "), CONTINUES, e.TextDelta("tw"), RETRY]
     assert "Overloaded. Trying again" in live_text(told(*events))
     turn = told(*events, e.TextDelta("two"), REPLIED)
-    assert live_text(turn).strip() == turn.static().text == "one two"
+    assert live_text(turn).strip() == turn.saved()[-1].text == "one two"
 
 
 def test_terminal_prints_no_text_twice_after_a_retry():
@@ -195,7 +225,7 @@ def test_summary_card_shows_progress_and_then_its_checkpoint():
     assert all(text in live_text(turn) for text in ("Summary", "Pass 2 · reused", "So far", "Cancel"))
     assert "void" not in live_text(turn)
     turn.apply(e.CompactionFinished("All of it.", 90_000, 4_000, SPEND, 3, "abc"))
-    page = Page(turn.static().html)
+    page = Page(turn.saved()[-1].html)
     assert "⎿ Compacted (ctrl+o to see full summary)✻ Conversation compactedAll of it." in page.text
     assert all(text in page.text for text in ("90,000 → 4,000", "$0.0200 est.", "Compaction checkpoint 3"))
     assert page.having("dline-conversation-abc")[0]["title"] == "/restore 3"
@@ -213,7 +243,7 @@ def test_footer_follows_the_status_line_and_always_warns(items, footer):
     turn = told(
         STARTED, e.Metered(5_000, 100_000, "9% until auto-compact", SPEND), FINISHED, status_line=items
     )
-    assert turn.static().text.startswith(footer)
+    assert turn.saved()[-1].text.startswith(footer)
     assert all("9% until auto-compact" in form for form in forms(turn))
 
 
@@ -223,8 +253,8 @@ def test_replayed_turn_is_marked():
 
 
 def test_chosen_theme_brings_its_own_background():
-    assert "background-color:#17191c" in told(STARTED, theme="dark").static().html
-    assert "background-color:#" not in told(STARTED).static().html
+    assert "background-color:#17191c" in told(STARTED, theme="dark").saved()[-1].html
+    assert "background-color:#" not in told(STARTED).saved()[-1].html
 
 
 class Copy:
@@ -262,9 +292,9 @@ def test_page_is_sent_little_more_than_it_ends_up_showing(feed, opening, delta, 
     turn = told(e.TextDelta(opening))
     for _ in range(40):
         turn.apply(e.TextDelta(delta * 20))
-        feed.patch(turn.live())
-    assert list(feed.copy.parts.values()) == turn.live()
-    assert feed.copy.bytes < 4 * len(json.dumps(turn.live()))
+        feed.patch(turn.live(embed))
+    assert list(feed.copy.parts.values()) == turn.live(embed)
+    assert feed.copy.bytes < 4 * len(json.dumps(turn.live(embed)))
 
 
 def test_message_that_arrives_twice_acts_once(feed):

@@ -2,8 +2,7 @@
 
 import json
 
-from dline_jupyter.messages import RECORD_TYPE
-from dline_jupyter.views.html.static import WIDGET_TYPE
+from dline_jupyter.messages import RECORD_TYPE, WIDGET_TYPE
 from tests.kernels import kernel, shared_kernel
 from tests.scripted import Gate, call
 

@@ -49,7 +49,7 @@ def _prepare(arguments: _Arguments, scope: Scope) -> Action:
 
 
 def _run(command: str, seconds: float, scope: Scope) -> Outcome:
-    stdout, stderr = Capture(scope.on_output), Capture(scope.on_output)
+    stdout, stderr = (Capture(scope.on_output, bars_only=True) for _ in range(2))
     scope.cancel.check()
 
     def run() -> tuple[Ending, int]:
@@ -65,7 +65,7 @@ def _run(command: str, seconds: float, scope: Scope) -> Outcome:
         return ending, process.returncode
 
     (ending, code), interrupted = interrupts.shielded(run)
-    output = Outcome(stdout.finish(), stderr=stderr.finish(), truncated=stdout.truncated or stderr.truncated)
+    output = Outcome(stdout.take(), stderr=stderr.take(), truncated=stdout.truncated or stderr.truncated)
     if interrupted or ending == "stopped":
         raise Interrupted(output)
     if ending == "timed out":

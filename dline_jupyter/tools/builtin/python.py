@@ -1,6 +1,6 @@
 """The `python` tool."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 
 import msgspec
 
@@ -8,6 +8,7 @@ from dline_jupyter.interrupts import on_main_thread
 from dline_jupyter.messages import Outcome
 from dline_jupyter.tools.arguments import typed_tool
 from dline_jupyter.tools.base import Action, Scope, ToolError
+from dline_jupyter.tools.running import writes
 from dline_jupyter.tools.running.sharing import taking_turns
 
 
@@ -17,14 +18,19 @@ class _Arguments(msgspec.Struct):
 
 def _prepare(arguments: _Arguments, scope: Scope) -> Action:
     code = arguments.code
+    journal = scope.journal
     if not code.strip():
         raise ToolError("`code` is empty. Send the Python code to run.")
 
     def run() -> Outcome:
-        with nullcontext() if on_main_thread() else taking_turns(code, scope.host.namespace, scope.assigned):
+        with ExitStack() as stack:
+            if not on_main_thread():
+                stack.enter_context(taking_turns(code, scope.host.namespace, scope.assigned))
+            if journal:
+                stack.enter_context(writes.reported_to(stack.enter_context(journal.running(code))))
             return scope.host.run_python(code, scope.on_output)
 
-    return Action("run", "Python", run, code, "python")
+    return Action("run", "Python", run, code, "python", lambda: journal.foresee(code) if journal else [])
 
 
 TOOL = typed_tool(
@@ -38,6 +44,7 @@ TOOL = typed_tool(
     _prepare,
     subject="code",
     language="python",
+    undoable=True,
     ordered=True,
     terse="Run Python code. The user's variables are already defined. Returns what the code prints.",
 )

@@ -9,7 +9,7 @@ from dline_jupyter.messages import Outcome
 from dline_jupyter.tools import images
 from dline_jupyter.tools.arguments import typed_tool
 from dline_jupyter.tools.base import Action, Scope, ToolError
-from dline_jupyter.tools.files import ipynb
+from dline_jupyter.tools.files import ipynb, tables
 from dline_jupyter.tools.files.pages import Check, page
 from dline_jupyter.tools.files.places import Area, Place, access_to_read, explained, locate, open_regular
 from dline_jupyter.tools.files.text import MAX_CHECKED_BYTES, diagnostics, encoding_note, opened_as_text
@@ -34,6 +34,8 @@ def _prepare(arguments: _Arguments, scope: Scope) -> Action:
             with open_regular(place.path, place.name) as file:
                 if place.path.suffix.lower() in images.SUFFIXES:
                     return _picture(file, place.name)
+                if schema := tables.of_file(place.path, place.name):
+                    return Outcome(schema)
                 problem = diagnostics(file.read(MAX_CHECKED_BYTES + 1), place.name)
                 file.seek(0)
                 wanted = arguments.offset, arguments.limit
@@ -79,7 +81,8 @@ def lines(
 TOOL = typed_tool(
     "read",
     "Read a text file as numbered lines (number, tab, text), with any syntax error. A notebook reads as "
-    "cells, an image as an image, a directory as a list. Paths are relative to the working directory. "
+    "cells, an image as an image, a directory as a list, Parquet, Excel and SQLite as their columns. "
+    "Paths are relative to the working directory. "
     "Glance at data files with a small limit, and load them with python.",
     _Arguments,
     _prepare,

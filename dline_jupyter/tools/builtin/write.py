@@ -36,5 +36,6 @@ TOOL = typed_tool(
     _prepare,
     subject="path",
     replay="rewrite",
+    undoable=True,
     ordered=True,
 )

@@ -79,6 +79,8 @@ def action(verb: str, path: str, plan: Plan, asked: str, scope: Scope) -> Action
             raise ToolError(f"{place.name} changed in the meantime, so nothing was written. Read it again.")
         if after != before:
             with explained(place.name):
+                if scope.journal:
+                    scope.journal.keep_file(place.path)
                 place.path.parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(place.path, after)
         return Outcome(_report(place, before, after, change), change=change, basis=(change.after,))

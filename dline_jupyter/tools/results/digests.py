@@ -11,7 +11,7 @@ import zlib
 
 import msgspec
 
-from dline_jupyter.messages import Call, Outcome
+from dline_jupyter.messages import Call, Outcome, Rendering
 from dline_jupyter.tools.results.shaping import whole
 from dline_jupyter.tools.results.volatile import steadied
 
@@ -35,7 +35,8 @@ def digest(outcome: Outcome, began: float | None = None, ended: float | None = N
         return " ".join(map(_hash, outcome.basis))
     text = whole(outcome)
     steady = steadied(text, began, ended)
-    pictures = [*(image.data for image in outcome.images), *_charts(outcome)]
+    pictures = [image.data for image in outcome.images if not isinstance(image, Rendering)]
+    pictures += [*_charts(outcome), *outcome.chart_digests]
     hashes = (_hash("\0".join((str(outcome.is_error), each, *pictures))) for each in (steady, text))
     return ".".join([*hashes, "".join(map(_line_hash, _lines(steady)))])
 

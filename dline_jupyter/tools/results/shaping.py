@@ -1,15 +1,15 @@
 """From what a call returned to what is kept, and from that to what the model reads."""
 
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
 from dline_jupyter.context import tokens as counting
-from dline_jupyter.masking import MASK, is_secret, mask
+from dline_jupyter.masking import mask
 from dline_jupyter.messages import Call, Message, Outcome
 from dline_jupyter.phrases import plural
 from dline_jupyter.tools.cutting import cut, cut_both, size
+from dline_jupyter.tools.results import bundles
 from dline_jupyter.tools.results import outputs as saved
 
 KEPT_BYTES = 100 * 1024
@@ -17,16 +17,16 @@ PREVIEW_BYTES = 16_000
 RESULT_BYTES = 64_000
 STATUS_BYTES = 1_000
 FRAME_BYTES = 3_000  # room in a result for the status, the notes and a path
+CAPTION_BYTES = 2_000
 PRECISION = 20  # a preview is within one part in this many of the longest that fits
 STDERR = "[stderr]"
 TRUNCATED = "[Output was truncated. The part left out was not kept.]"
 EMPTY = "(no output)"
-PICTURES = ("image/png", "image/jpeg", "image/gif")  # base64, which a mask could only damage
 
 
 def kept(outcome: Outcome) -> Outcome:
     """The outcome with no secret in it, and no longer than the archive, hooks and views should hold."""
-    text, stderr = _clean(outcome.text), _clean(outcome.stderr)
+    text, stderr = mask(outcome.text), mask(outcome.stderr)
     truncated = outcome.truncated or size(text) + size(stderr) > KEPT_BYTES
     text, stderr = cut_both(text, stderr, KEPT_BYTES)
     change = outcome.change
@@ -35,28 +35,13 @@ def kept(outcome: Outcome) -> Outcome:
         text=text,
         stderr=stderr,
         truncated=truncated,
-        status=cut(_clean(outcome.status), STATUS_BYTES),
-        displays=tuple(map(_clean, outcome.displays)),
-        change=change
-        and replace(change, path=_clean(change.path), diff=cut(_clean(change.diff), KEPT_BYTES)),
-        todo=outcome.todo and tuple(replace(task, text=_clean(task.text)) for task in outcome.todo),
+        status=cut(mask(outcome.status), STATUS_BYTES),
+        displays=tuple(map(bundles.for_the_archive, outcome.displays)),
+        captions=tuple(map(mask, outcome.captions)),
+        tail=outcome.tail and cut(outcome.tail, KEPT_BYTES),
+        change=change and replace(change, path=mask(change.path), diff=cut(mask(change.diff), KEPT_BYTES)),
+        todo=outcome.todo and tuple(replace(task, text=mask(task.text)) for task in outcome.todo),
     )
-
-
-def _clean(value: Any) -> Any:
-    if isinstance(value, str):
-        return mask(value)
-    if isinstance(value, dict):
-        return {_clean(name): _clean_field(str(name), item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_clean(item) if isinstance(item, str | dict | list | tuple) else item for item in value]
-    return value
-
-
-def _clean_field(name: str, value: Any) -> Any:
-    if isinstance(value, str) and name in PICTURES:
-        return value
-    return MASK if isinstance(value, str) and is_secret(name, value) else _clean(value)
 
 
 def whole(outcome: Outcome) -> str:
@@ -86,6 +71,7 @@ def shape(
     if missing := len(outcome.images) - len(pictures):
         why = "no room in the context" if images else "you can't see images"
         unseen = f"[{plural(missing, 'image')} shown to the user only: {why}.]"
+        unseen = cut("\n".join(filter(None, (unseen, *outcome.captions[len(pictures) :]))), CAPTION_BYTES)
 
     limit = PREVIEW_BYTES if previewed else RESULT_BYTES - FRAME_BYTES
     text = "\n".join(filter(None, (whole(outcome), unseen))) or ("" if pictures else EMPTY)

@@ -80,6 +80,13 @@ def diverted(target: object, **functions: Function) -> Iterator[None]:
         yield
 
 
+def suspend(*names: str) -> Callable[[], None]:
+    """Let the running call's use of these methods through. Returns the function that ends that."""
+    claim = current() or Claim()
+    routes = {name: claim.routes.pop(name) for name in names if name in claim.routes}
+    return functools.partial(claim.routes.update, routes)
+
+
 def _switch(name: str, original: Function) -> Function:
     def switch(*arguments: Any, **options: Any) -> Any:
         claim = current()

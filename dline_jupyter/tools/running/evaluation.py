@@ -11,7 +11,10 @@ from types import CodeType
 from typing import Any
 
 from dline_jupyter.compat import open_figures
+from dline_jupyter.host import OnOutput
 from dline_jupyter.messages import Outcome
+from dline_jupyter.tools.displays import frames
+from dline_jupyter.tools.displays.figures import picture
 from dline_jupyter.tools.running.awaiting import wait
 from dline_jupyter.tools.running.recording import FILE_PREFIX, Recording, record
 
@@ -49,15 +52,16 @@ def _awaits(code: CodeType) -> bool:
     return bool(code.co_flags & inspect.CO_COROUTINE)
 
 
-def execute(code: str, namespace: dict[str, Any], on_output: Callable[[str], None]) -> Outcome:
+def execute(code: str, namespace: dict[str, Any], on_output: OnOutput) -> Outcome:
     """Run plain Python, for a host outside IPython."""
 
     def work(recording: Recording) -> None:
         figures = Figures()
 
         def run() -> None:
-            if (value := evaluate(code, namespace)) is not None:
-                print(repr(value))
+            with frames.widened(code):
+                if (value := evaluate(code, namespace)) is not None:
+                    print(repr(value))
             figures.show_new(recording, value)
 
         recording.attempt(run)
@@ -76,8 +80,7 @@ class Figures:
         """Record each new figure, and an earlier one if it is the code's value."""
         for figure in open_figures():
             if figure not in self._earlier or figure is value:
-                figure.savefig(png := io.BytesIO(), format="png", bbox_inches="tight")
-                recording.display({"image/png": png.getvalue()})
+                recording.display({"image/png": picture(figure)}, figure)
 
     def close_new(self) -> None:
         for figure in open_figures():

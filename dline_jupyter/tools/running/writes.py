@@ -4,16 +4,34 @@ import functools
 import hashlib
 import os
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from dline_jupyter.messages import FileWrite
 from dline_jupyter.tools.running import diverting
+from dline_jupyter.undo.effects import EVENTS
 
+WRITING = os.O_WRONLY | os.O_RDWR
 MAX_FILES = 20
 MAX_FILE_BYTES = 100_000_000
 DIGEST_CHARACTERS = 12
-WRITING = os.O_WRONLY | os.O_RDWR
+
+Auditor = Callable[[str, tuple[Any, ...]], None]
+
+_auditor: ContextVar[Auditor | None] = ContextVar("auditor", default=None)
+
+
+@contextmanager
+def reported_to(auditor: Auditor) -> Iterator[None]:
+    """Pass on the audit events of each call that begins in the block, its threads' included."""
+    token = _auditor.set(auditor)
+    try:
+        yield
+    finally:
+        _auditor.reset(token)
 
 
 def file_digest(path: Path) -> str:
@@ -41,7 +59,8 @@ class Writes:
         self._before: dict[Path, str] = {}
         claim = diverting.current()
         assert claim
-        claim.routes["writing"] = self._note
+        self._auditor = _auditor.get()
+        claim.routes["audit"] = self._hear
         _listen()
 
     def made(self) -> tuple[FileWrite, ...]:
@@ -51,6 +70,14 @@ class Writes:
             for path, before in self._before.items()
             if after[path]
         )
+
+    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if self._auditor:
+            self._auditor(event, arguments)
+        if event == "os.rename":
+            self._note(os.fsdecode(arguments[1]))
+        elif event == "open" and not isinstance(arguments[0], int):
+            self._note(os.fsdecode(arguments[0]))
 
     def _note(self, name: str) -> None:
         path = Path(os.path.realpath(name))
@@ -67,12 +94,7 @@ def _listen() -> None:
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event == "open" and arguments[2] & WRITING:
-        name = arguments[0]
-    elif event == "os.rename":
-        name = arguments[1]
-    else:
-        return
-    claim = diverting.current()
-    if claim and "writing" in claim.routes and not isinstance(name, int):
-        claim.routes["writing"](os.fsdecode(name))
+    if event in EVENTS and (event != "open" or arguments[2] & WRITING):
+        claim = diverting.current()
+        if claim and "audit" in claim.routes:
+            claim.routes["audit"](event, arguments)

@@ -11,7 +11,6 @@ from dline_jupyter.views.html.tags import Html
 
 Bundle = dict[str, Any]
 
-WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 FEED_PREFIX = "dline-turn-"  # of the id of each widget that can show a running turn
 # Whole colour and title sequences first, so that they leave no litter, and then every other control.
 TERMINAL_CONTROLS = re.compile(

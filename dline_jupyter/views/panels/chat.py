@@ -1,5 +1,6 @@
 """The chat box: a transcript, and a field for prompts and commands."""
 
+import re
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -16,12 +17,13 @@ from dline_jupyter.views.html import code, style
 from dline_jupyter.views.html.markup import Prose
 from dline_jupyter.views.html.static import FEED_PREFIX, Static
 from dline_jupyter.views.html.tags import Html, tag
-from dline_jupyter.views.panels import history
 from dline_jupyter.views.turn.live import Live, Stage
+from dline_jupyter.views.turn.sections import prompt, waiting
 from dline_jupyter.views.turn.state import TurnState
 from dline_jupyter.views.widgets.feed import Feed
 from dline_jupyter.views.widgets.surface import Gesture, Surface
 
+COMMAND = re.compile(r"/[A-Za-z-]+(?!\S)")
 EARLIER_TURNS = 10
 PLACEHOLDER = "Ask about your data, or type /help"
 SAVED_NOTE = "A chat box was open here. Run the cell to go on, or /history to read the conversation."
@@ -67,21 +69,20 @@ class Chat:
             self._live = None
 
     def paint(self, parts: list[Html]) -> None:
-        queued = [
-            tag("div", history.prompt(line), style=style.MUTED, title="Queued")
-            for line in list(self._waiting)
-        ]
-        self._feed.patch([*self._transcript, *parts, *queued])
+        self._feed.patch([*self._transcript, *parts, *map(waiting, list(self._waiting))])
 
-    def finish(self, turn: TurnState) -> None:
-        self._transcript += turn.live()
+    def finish(self, turn: TurnState, notes: list[str]) -> None:
+        self._transcript += turn.live(self._feed.embed)
         if turn.footer.started:
             self._transcript.append(turn.footer.html(warning=False))
+        self._waiting.extendleft(reversed(notes))
 
     def _act(self, action: Gesture) -> None:
         line = action.value.strip()
         if action.name == "send" and line == "/status" and self._live:
             self._live.act(Gesture("status"))
+        elif action.name == "send" and self._live and self._live.notes and not COMMAND.match(line):
+            self._live.act(Gesture("note", line))
         elif action.name == "send" and line:
             self._waiting.append(action.value)
             on_main(self._work)
@@ -89,12 +90,12 @@ class Chat:
             self._live.act(action)
 
     def _work(self) -> None:
-        """What is sent during a turn waits for it."""
+        """A command that is sent during a turn waits for it."""
         while self._waiting and not self._live:
             self._run(self._waiting.popleft())
 
     def _run(self, line: str) -> None:
-        self._transcript.append(history.prompt(line))
+        self._transcript.append(prompt(line))
         self._feed.host(None)
         self.paint([])
         try:
@@ -124,7 +125,7 @@ class Chat:
         if len(turns) > EARLIER_TURNS:
             yield tag("div", style.muted("Earlier turns are in /history."), style="margin:8px 0;")
         for turn in turns[-EARLIER_TURNS:]:
-            yield history.prompt(turn.prompt)
+            yield prompt(turn.prompt)
             yield Prose(turn.answer).html(True)
 
     def _frame(self) -> Html:
@@ -170,9 +171,7 @@ class Chat:
             self._first_shown, max(0, len(turns) - EARLIER_TURNS)
         )  # after /clear or /rewind
         turns = turns[self._first_shown :]
-        parts = [
-            part for turn in turns for part in (history.prompt(turn.prompt), Prose(turn.answer).html(False))
-        ]
+        parts = [part for turn in turns for part in (prompt(turn.prompt), Prose(turn.answer).html(False))]
         html = style.frame(
             tag("div", style.card(parts) if parts else None, class_=self._saved_id), theme=self._report.theme
         )

@@ -30,6 +30,7 @@ STEPS: dict[str, tuple[Any, ...]] = {
     "min_reserve": (0, 5, 10, 20, 30),
     "max_reserve": (30, 50, 100),
     "max_context": (0, 64, 128, 200, 400),
+    "undo_memory": ("auto", "500MB", "2GB", "8GB", "0MB"),
     "max_steps": (25, 50, 100, 200, 500),
     "max_turn_cost": (0, 0.25, 1, 5, 20),
 }

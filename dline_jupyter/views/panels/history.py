@@ -6,6 +6,7 @@ from itertools import groupby
 
 from dline_jupyter.archive.tree import title_of
 from dline_jupyter.conversation.history import HistoryItem
+from dline_jupyter.errors import SettingError
 from dline_jupyter.messages import Call
 from dline_jupyter.phrases import plural
 from dline_jupyter.session.report import Report
@@ -13,11 +14,11 @@ from dline_jupyter.tools.builtin import label as label_of
 from dline_jupyter.views.html import style
 from dline_jupyter.views.html.markup import Prose
 from dline_jupyter.views.html.static import Static
-from dline_jupyter.views.html.tags import Html, join, tag
+from dline_jupyter.views.html.tags import Html, tag
 from dline_jupyter.views.panels.lists import message
 from dline_jupyter.views.turn import summary
 from dline_jupyter.views.turn.calls import Card
-from dline_jupyter.views.turn.state import thinking
+from dline_jupyter.views.turn.sections import prompt, thinking
 from dline_jupyter.views.turn.todo import Checklist
 
 OPEN_TURNS = 3
@@ -25,26 +26,25 @@ EXCERPT_CHARACTERS = 200
 LABEL_CHARACTERS = 60  # a prompt this short is whole in its turn's label
 
 
-def history(report: Report) -> Static:
-    record, theme = report.history(), report.theme
-    if not record:
+def history(report: Report, page: int | None = None) -> Static:
+    """Page 1 is the newest. Only the results on the page are read."""
+    pages, theme = report.history_pages(), report.theme
+    if not pages:
         return message("This conversation is empty so far.", theme)
+    if (page := page or 1) > len(pages):
+        raise SettingError(f"The history has {plural(len(pages), 'page')}, so there is no page {page}.")
+    record = report.history(pages[page - 1])
     turns = [list(items) for _, items in groupby(record, lambda item: item.turn)]
-    facts = style.muted(f"{plural(record[-1].turn, 'turn')} · {report.conversation_id}")
+    facts = style.muted(f"{plural(len(report.exchanges()), 'turn')} · {report.conversation_id}")
     folds = (_turn(items, unfolded=number >= len(turns) - OPEN_TURNS) for number, items in enumerate(turns))
+    paging = f"Page {page} of {len(pages)}. " if len(pages) > 1 else ""
+    paging += f"/history {page + 1} goes further back." if page < len(pages) else ""
     return Static(
-        "\n\n".join(line for item in record for line in _text(item)),
-        style.frame(style.card(style.heading("History", facts), folds), theme=theme),
+        "\n\n".join([*filter(None, [paging]), *(line for item in record for line in _text(item))]),
+        style.frame(
+            style.card(style.heading("History", facts), paging and _aside(paging), folds), theme=theme
+        ),
     )
-
-
-def prompt(text: str) -> Html:
-    """What the user said."""
-    look = (
-        f"margin:8px 0;padding:6px 12px;border-radius:8px;background-color:{style.tint(style.ACCENT, 0.11)};"
-    )
-    wrapped = "white-space:pre-wrap;overflow-wrap:break-word;max-height:240px;overflow:auto;"
-    return tag("div", text, class_="dline-prompt", style=look + wrapped)
 
 
 def _turn(items: list[HistoryItem], *, unfolded: bool) -> Html:
@@ -54,7 +54,9 @@ def _turn(items: list[HistoryItem], *, unfolded: bool) -> Html:
     label = tag(
         "summary",
         tag(
-            "span", f"Turn {first.turn}" if asked else "Start", style=f"{style.MUTED}{style.SMALL}flex:none;"
+            "span",
+            f"Turn {first.turn}" if first.turn else "Start",
+            style=f"{style.MUTED}{style.SMALL}flex:none;",
         ),
         tag("span", asked[:EXCERPT_CHARACTERS], style=excerpt),
         style.muted("›"),
@@ -71,7 +73,7 @@ def _html(items: list[HistoryItem]) -> Iterator[Html]:
                 if len(item.text) > LABEL_CHARACTERS or "\n" in item.text:
                     yield prompt(item.text)
             case "answer":
-                yield from (_card(call).whole() for call in waiting)
+                yield from (_card(call).parts(live=False)[0] for call in waiting)
                 waiting = list(item.calls)
                 yield tag("div", thinking(item.thinking) if item.thinking else None, Prose(item.text).html())
             case "result":
@@ -80,20 +82,20 @@ def _html(items: list[HistoryItem]) -> Iterator[Html]:
                     yield from Checklist(item.outcome.todo).parts(live=False)
                 else:
                     yield _result(item)
+            case "typed":
+                yield prompt(item.text)
             case "summary":
                 yield summary.folded(Prose(item.text), live=False)
             case _:
                 yield _aside(item.text)
-    yield from (_card(call).whole() for call in waiting)
+    yield from (_card(call).parts(live=False)[0] for call in waiting)
 
 
 def _result(item: HistoryItem) -> Html:
     card = _card(item.call or Call("", "", ""))
-    if item.status == "denied":
-        return join(replace(card, outcome=item.outcome, status="denied").whole(), _aside(item.text))
     if item.call and card.language == "json" and label_of(item.call).subject:
         card = Card(card.title)  # one line, as in a live turn
-    return replace(card, outcome=item.outcome, status=item.status).whole()
+    return replace(card, outcome=item.outcome, status=item.status).parts(live=False)[0]
 
 
 def _aside(text: str) -> Html:

@@ -1,13 +1,20 @@
 """A tool call's card, and the question that asks for its approval."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import zip_longest
+
+from msgspec.structs import replace as amend
 
 from dline_jupyter.host import Question
-from dline_jupyter.messages import CallStatus, Outcome
+from dline_jupyter.messages import CallStatus, Display, Outcome
+from dline_jupyter.tools.cutting import cut
 from dline_jupyter.views.html import code, markdown, style
 from dline_jupyter.views.html.tags import Child, Html, join, tag
 from dline_jupyter.views.turn import displays
+from dline_jupyter.views.turn.displays import OwnOutput
+from dline_jupyter.views.turn.sections import Section
 
 HEADER = style.ROW + "padding:5px 12px;font-size:12px;"
 TITLE = style.STRONG + "min-width:0;overflow-wrap:break-word;"
@@ -17,9 +24,26 @@ SOURCE = f"{SECTION}background-color:{style.WASH};"
 UNFINISHED_STATES = {"denied": ("⊘", style.AMBER), "stopped": ("■", style.GREY), "not run": ("○", style.GREY)}
 
 
+SHORT_CHARACTERS = 600  # text that is no longer stays in its card, and so is saved in each of its forms
+SAVED_CHARACTERS = 10_000
+SAVED_CHARACTERS_A_TURN = 100_000
+
+
+class TextAllowance:
+    """How much more of its calls' text a turn may save. `/history` has the rest."""
+
+    def __init__(self) -> None:
+        self._left = SAVED_CHARACTERS_A_TURN
+
+    def cut(self, text: str) -> str:
+        kept = cut(text, max(SHORT_CHARACTERS, min(SAVED_CHARACTERS, self._left)))
+        self._left -= len(kept)
+        return kept
+
+
 @dataclass(frozen=True)
 class Card:
-    """One state of a call. A saved card keeps Python's output, a stopped call's, and a change's diff."""
+    """One state of a call: its title, its code or diff, and what came of it."""
 
     title: str
     detail: str = ""
@@ -27,17 +51,49 @@ class Card:
     printed: str = ""  # the latest output, while it runs
     outcome: Outcome | None = None
     status: CallStatus | None = None  # None while it runs
+    displays: tuple[Display, ...] = ()
 
     def parts(self, live: bool) -> list[Html]:
-        return [self._live if live else self._html(live=False, results=self._keeps_result)]
-
-    def whole(self) -> Html:
-        """The saved form, with every result."""
-        return self._html(live=False, results=True)
+        return [self._html]
 
     @cached_property
-    def _live(self) -> Html:
-        return self._html(live=True, results=True)
+    def live_pieces(self) -> list[Section | OwnOutput]:
+        return self._pieces(self.outcome or Outcome(self.printed), str, apart=False)
+
+    def saved_pieces(self, allowance: TextAllowance) -> list[Section | OwnOutput]:
+        """Notebooks get shared. They keep what Python showed, and why any call failed or was denied."""
+        outcome = self.outcome or Outcome()
+        is_failed_command = outcome.is_error and outcome.status  # which gives the exit code
+        if self.language == "python" or self.status in ("stopped", "denied") or is_failed_command:
+            return self._pieces(outcome, allowance.cut, apart=True)
+        return [
+            replace(self, outcome=self.outcome and amend(outcome, text="", stderr="", images=(), displays=()))
+        ]
+
+    def _pieces(
+        self, outcome: Outcome, bounded: Callable[[str], str], *, apart: bool
+    ) -> list[Section | OwnOutput]:
+        """The card with the first of the text, and then each output. With `apart`, long text is one too."""
+        if self.language != "python":
+            shown = amend(outcome, text=bounded(outcome.text), stderr=bounded(outcome.stderr))
+            return [replace(self, outcome=shown) if self.outcome else self]
+        stderr = bounded(outcome.stderr)
+        texts = [
+            *(each.printed for each in self.displays),
+            outcome.text if outcome.tail is None else outcome.tail,
+        ]
+        texts = list(map(bounded, texts))
+        first = "" if apart and len(texts[0]) > SHORT_CHARACTERS else texts[0]
+        below: list[Section | OwnOutput] = []
+        for text, display in zip_longest([texts[0].removeprefix(first), *texts[1:]], self.displays):
+            if text and text.strip():
+                below.append(displays.as_text(text))
+            if display and display.bundle:
+                below.append(OwnOutput(display))
+        inside = Outcome(first, outcome.is_error, outcome.status, "" if below else stderr)
+        if below and stderr.strip():
+            below.append(Errors(Outcome(is_error=outcome.is_error, stderr=stderr)))
+        return [replace(self, printed=first, outcome=self.outcome and inside), *below]
 
     @property
     def state(self) -> tuple[str, str, str]:
@@ -66,35 +122,28 @@ class Card:
 
     def markdown(self) -> str:
         source = self.source and code.fenced(self.source, self._language)
-        pieces = displays.pieces(self._kept, live=False)
-        return markdown.paragraphs(
-            [f"**{markdown.line(self.heading)}**", source, *(p.markdown for p in pieces)]
-        )
+        result = self._excerpt and code.fenced(self._excerpt, "text")
+        return markdown.paragraphs([f"**{markdown.line(self.heading)}**", source, result])
 
     def text(self) -> str:
-        parts = self.heading, self.source, self._kept.text, self._kept.stderr
-        return "\n".join(part.rstrip("\n") for part in parts if part.strip())
+        return "\n".join(part.rstrip("\n") for part in (self.heading, self.source, self._excerpt) if part)
 
     @property
     def _language(self) -> str:
         return "diff" if self.outcome and self.outcome.change else self.language
 
     @property
-    def _keeps_result(self) -> bool:
-        return self.status == "stopped" or (self.language == "python" and self.status != "denied")
+    def _excerpt(self) -> str:
+        return _excerpt(self.outcome) if self.outcome and not self.outcome.change else ""
 
-    @property
-    def _kept(self) -> Outcome:
-        return self.outcome if self.outcome and self._keeps_result else Outcome()
-
-    def _html(self, *, live: bool, results: bool) -> Html:
-        outcome = self.outcome or Outcome(self.printed if live else "")
-        shown = results and not outcome.change and (live or self.status != "denied")
-        result = join(piece.html for piece in displays.pieces(outcome, live=live)) if shown else None
+    @cached_property
+    def _html(self) -> Html:
+        outcome = self.outcome or Outcome(self.printed)
+        result = None if outcome.change else displays.result(outcome)
         ran = self.language == "python" and self.status == "finished" and not outcome.is_error
         header = self._header(ran)
         if not self.source:
-            return _row(header, result)
+            return _row(header, result, unfolded=self.status == "denied")
         source = code.in_order(code.block(self.source, self._language, "max-height:420px;overflow:auto;"))
         return tag(
             "div",
@@ -121,14 +170,35 @@ class Card:
         )
 
 
-def _row(header: Child, result: Html | None) -> Html:
+@dataclass(frozen=True)
+class Errors:
+    """What a call wrote to stderr, where that comes below its outputs."""
+
+    outcome: Outcome
+
+    def parts(self, live: bool) -> list[Html]:
+        return [tag("div", displays.result(self.outcome), style=BOX)]
+
+    def markdown(self) -> str:
+        return code.fenced(self.text(), "text")
+
+    def text(self) -> str:
+        return _excerpt(self.outcome)
+
+
+def _excerpt(outcome: Outcome) -> str:
+    texts = (cut(text, SHORT_CHARACTERS).rstrip("\n") for text in (outcome.text, outcome.stderr))
+    return "\n".join(text for text in texts if text.strip())
+
+
+def _row(header: Child, result: Html | None, *, unfolded: bool) -> Html:
     """A call with no code is one quiet line, which unfolds to its result."""
     line = HEADER + "padding:2px 13px;"
     if not result:
         return tag("div", header, class_="dline-call", style=line)
     summary = tag("summary", header, style.muted("›"), style=line + "cursor:pointer;")
     body = tag("div", result, style=f"{BOX}margin:4px 0 8px;")
-    return tag("details", summary, body, class_="dline-call dline-details")
+    return tag("details", summary, body, class_="dline-call dline-details", open=unfolded)
 
 
 def question(asked: Question, number: int) -> Html:
@@ -147,6 +217,9 @@ def question(asked: Question, number: int) -> Html:
         "div",
         tag("div", style.coloured(style.AMBER, "◆"), header, style=HEADER + amber),
         tag("div", code.exact(asked.detail, asked.language), style=SOURCE) if asked.detail else None,
+        tag("div", style.warning(asked.caveat), style=f"{SECTION}padding:6px 12px;")
+        if asked.caveat
+        else None,
         tag("div", choices, style=f"{style.ROW}{SECTION}flex-wrap:wrap;padding:8px 12px;"),
         class_="dline-question",
         data_key=f"question {number}",

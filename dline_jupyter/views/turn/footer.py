@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from dline_jupyter.events import Metered, Spend, TurnFinished, TurnStarted, Verdict
+from dline_jupyter.events import ChangesMade, Metered, Spend, TurnFinished, TurnStarted, Verdict
 from dline_jupyter.phrases import plural
 from dline_jupyter.settings import Dline
-from dline_jupyter.views.html import numbers, style
+from dline_jupyter.views.html import markdown, numbers, style
 from dline_jupyter.views.html.tags import Child, Html, tag
+from dline_jupyter.views.turn.sections import undo_marker
 
 REPLAY_NOTE = "An earlier kernel answered this cell from the same history. Run the cell again to ask afresh."
 
@@ -17,6 +18,7 @@ class Footer:
     started: TurnStarted | None = None
     metered: Metered | None = None
     finished: TurnFinished | None = None
+    changes: ChangesMade | None = None
     verdict: Verdict = Verdict("current")  # noqa: RUF009 (frozen)
 
     @property
@@ -27,15 +29,23 @@ class Footer:
         marks = [style.badge(text, colour, note) for text, colour, note in self._marks()]
         items = [tag("span", text, title=note or None) for text, note in self._items()]
         facts = [part for item in items for part in (" · ", item)][1:]
+        # A turn that changed something has its Undo button on the line that says so.
+        marker = undo_marker(self.changes) if self.changes and not self.changes.line else ""
         return tag(
             "div",
             marks,
             style.muted(facts),
             style.warning(self.warning) if warning and self.warning else None,
             tag("span", controls, style=style.ROW + "margin-left:auto;") if controls else None,
-            class_="dline-footer",
+            class_=f"dline-footer {marker}".strip(),
             style=f"{style.ROW}{style.SMALL}flex-wrap:wrap;gap:4px 10px;margin:8px 0 2px;",
         )
+
+    def parts(self, live: bool) -> list[Html]:
+        return [self.html()] if self.text() else []
+
+    def markdown(self) -> str:
+        return f"*{markdown.line(text)}*" if (text := self.text()) else ""
 
     def text(self) -> str:
         parts = [*(mark[0] for mark in self._marks()), *(item[0] for item in self._items()), self.warning]

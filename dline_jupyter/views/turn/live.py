@@ -6,13 +6,18 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from itertools import count
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
+from dline_jupyter.agent.notes import Notes
+from dline_jupyter.errors import DlineError
+from dline_jupyter.events import Notice
 from dline_jupyter.host import Cell, Decision, Question
+from dline_jupyter.session.run import Run
 from dline_jupyter.views.html import style
 from dline_jupyter.views.html.tags import Html, tag
 from dline_jupyter.views.turn import calls
 from dline_jupyter.views.turn.presence import Presence
+from dline_jupyter.views.turn.sections import waiting
 from dline_jupyter.views.turn.state import TurnState
 
 if TYPE_CHECKING:
@@ -37,7 +42,8 @@ class Stage(Protocol):
     def show_again(self) -> None: ...
     def attending(self, live: "Live") -> AbstractContextManager[None]: ...
     def paint(self, parts: list[Html]) -> None: ...
-    def finish(self, turn: TurnState) -> None: ...
+    def finish(self, turn: TurnState, notes: list[str]) -> None:
+        """`notes` are those that were typed too late to be sent."""
 
 
 class Live:
@@ -47,14 +53,15 @@ class Live:
         self,
         turn: TurnState,
         stage: Stage,
-        cancel: Callable[[], None],
+        run: Run[Any],
         open_status: Callable[[], object],
         client: str,
     ) -> None:
         self.presence = Presence(stage.cell.id if stage.cell else "", client, self._stop)
+        self.notes = run.notes
         self._turn = turn
         self._stage = stage
-        self._cancel = cancel
+        self._cancel = run.cancel
         self._open_status = open_status
         self._ended = threading.Event()
         self._stoppable_at = 0.0
@@ -96,6 +103,8 @@ class Live:
             self._stop()
         elif action.name in ("ready", "here"):
             self.presence.view_answered()
+        elif action.name == "note" and self.notes:
+            self._add_note(self.notes, action.value)
         elif action.name == "gone":
             self.presence.view_closed()
         elif action.name == "status":
@@ -105,6 +114,14 @@ class Live:
                 self._stage.feed().host(status)
         else:
             self._answers.put(action)
+
+    def _add_note(self, notes: Notes, text: str) -> None:
+        if self._ended.is_set():
+            return
+        try:
+            notes.add(text)
+        except DlineError as error:
+            self._turn.apply(Notice(str(error), "warning"))
 
     def _stop(self) -> None:
         over = self._ended.is_set() or self._turn.footer.finished
@@ -122,8 +139,14 @@ class Live:
         painted, parts = None, []
         while not self._ended.wait(rest):
             began = time.thread_time()
-            if painted != (state := (self._turn.version, self._asked)):
-                painted, parts = state, [*self._turn.live(state[1]), self._footer()]
+            notes = self.notes.waiting if self.notes else []
+            if painted != (state := (self._turn.version, self._asked, notes)):
+                painted = state
+                parts = [
+                    *self._turn.live(self._stage.feed().embed, state[1]),
+                    *map(waiting, notes),
+                    self._footer(),
+                ]
                 rest = max(PAINT_SECONDS, REST_PER_PAINT * (time.thread_time() - began))
             else:
                 rest = PAINT_SECONDS

@@ -1,117 +1,35 @@
 """A turn as its events have told it so far, for both the widget and the saved notebook."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import count
-from typing import Protocol
+
+from msgspec.structs import replace as amend
 
 from dline_jupyter import events
 from dline_jupyter.host import Question
-from dline_jupyter.messages import Frozen
+from dline_jupyter.messages import Display, Frozen
 from dline_jupyter.settings import Dline
-from dline_jupyter.views.html import markdown, numbers, style
+from dline_jupyter.views.html import numbers, style
 from dline_jupyter.views.html.markup import Prose
-from dline_jupyter.views.html.static import Static
 from dline_jupyter.views.html.tags import Html, tag
 from dline_jupyter.views.turn.calls import Card
+from dline_jupyter.views.turn.displays import Embed, OwnOutput
 from dline_jupyter.views.turn.footer import Footer
+from dline_jupyter.views.turn.saved import Saved, saved_outputs
+from dline_jupyter.views.turn.sections import (
+    AnswerSection,
+    ChangesSection,
+    NoteSection,
+    NoticeSection,
+    Section,
+    StaleSection,
+    ThinkingSection,
+)
 from dline_jupyter.views.turn.summary import Compacted, Compacting
 from dline_jupyter.views.turn.todo import Checklist
 
 RUNNING_OUTPUT_CHARACTERS = 4_000
 RUNNING_OUTPUT_LINES = 12
-
-
-class Section(Protocol):
-    def parts(self, live: bool) -> list[Html]: ...
-    def markdown(self) -> str: ...
-    def text(self) -> str: ...
-
-
-@dataclass(frozen=True)
-class AnswerSection:
-    prose: Prose = field(default_factory=Prose)
-
-    def parts(self, live: bool) -> list[Html]:
-        if live:
-            return [block.html(live) for block in self.prose.blocks()]
-        return [tag("div", self.prose.html(), class_="dline-answer")]
-
-    def markdown(self) -> str:
-        return markdown.of(self.prose)
-
-    def text(self) -> str:
-        return self.prose.text.strip()
-
-
-@dataclass(frozen=True)
-class StaleSection:
-    """An answer that no longer holds. Forms that can't fold it leave it out."""
-
-    prose: Prose
-    reason: str
-
-    def parts(self, live: bool) -> list[Html]:
-        old = tag(
-            "details",
-            tag("summary", "The old answer", style="cursor:pointer;" + style.SMALL),
-            tag(
-                "div",
-                self.prose.html(),
-                style=f"margin:4px 0 0 4px;padding-left:12px;border-left:{style.LINE};",
-            ),
-            class_="dline-details dline-stale",
-            style=style.MUTED + "margin:6px 0;",
-        )
-        return [style.callout(style.AMBER, "▲", tag("strong", "Out of date: "), f"{self.reason}."), old]
-
-    def markdown(self) -> str:
-        return f"**Out of date:** {markdown.line(self.reason)}."
-
-    def text(self) -> str:
-        return f"Out of date: {self.reason}."
-
-
-@dataclass(frozen=True)
-class ThinkingSection:
-    """Never saved: notebooks get shared."""
-
-    pieces: list[str] = field(default_factory=list)
-
-    def parts(self, live: bool) -> list[Html]:
-        return [thinking("".join(self.pieces))] if live else []
-
-    def markdown(self) -> str:
-        return ""
-
-    def text(self) -> str:
-        return ""
-
-
-@dataclass(frozen=True)
-class NoticeSection:
-    notice: events.Notice
-
-    def parts(self, live: bool) -> list[Html]:
-        if self.notice.level == "warning":
-            return [style.callout(style.AMBER, "▲", self.notice.text)]
-        return [tag("div", style.muted(self.notice.text), style="margin:6px 0;white-space:pre-wrap;")]
-
-    def markdown(self) -> str:
-        return f"*{markdown.line(self.notice.text)}*"
-
-    def text(self) -> str:
-        return self.notice.text
-
-
-def thinking(text: str) -> Html:
-    body = f"white-space:pre-wrap;margin:4px 0 0 4px;padding-left:12px;border-left:{style.LINE};"
-    return tag(
-        "details",
-        tag("summary", "Thinking", style="cursor:pointer;" + style.SMALL),
-        tag("div", text.strip(), style=body + "max-height:240px;overflow:auto;"),
-        class_="dline-details dline-thinking",
-        style=style.MUTED + "font-size:13px;margin:6px 0;",
-    )
 
 
 class TurnState:
@@ -143,7 +61,7 @@ class TurnState:
         match event:
             case events.TextDelta() | events.ThinkingDelta() | events.Replied() | events.Retrying():
                 self._reply(event)
-            case events.CallStarted() | events.CallOutput() | events.CallFinished():
+            case events.CallStarted() | events.CallOutput() | events.CallDisplayed() | events.CallFinished():
                 self._call(event)
             case events.TodoChanged(items):
                 self._drop(Checklist)
@@ -151,6 +69,16 @@ class TurnState:
                     self._put(Checklist, Checklist(items))
             case events.Notice():
                 self._sections[next(self._keys)] = NoticeSection(event)
+            case events.NoteSent(text):
+                self._sections[next(self._keys)] = NoteSection(text)
+            case events.FiguresUnfound(figures):
+                self._mark_figures(figures)
+            case events.ChangesMade():
+                self.footer.changes = event
+                if event.line:
+                    self._put(ChangesSection, ChangesSection(event))
+            case events.Undone() if isinstance(changes := self._get(ChangesSection), ChangesSection):
+                self._put(ChangesSection, replace(changes, is_undone=True))
             case events.Preparing(text):
                 self.activity = event if text else None
             case events.TurnStarted():
@@ -168,10 +96,13 @@ class TurnState:
                 self._compaction(event)
         self.version += 1
 
-    def live(self, asked: tuple[Question, Html] | None = None) -> list[Html]:
+    def live(self, embed: Embed, asked: tuple[Question, Html] | None = None) -> list[Html]:
         """A question takes the place of its call's card."""
         waiting = self._get(asked[0].call_id) if asked else None
-        parts = [part for section in self.sections if section is not waiting for part in section.parts(True)]
+        parts: list[Html] = []
+        for section in (each for each in self.sections if each is not waiting):
+            for piece in section.live_pieces if isinstance(section, Card) else [section]:
+                parts += [piece.live(embed)] if isinstance(piece, OwnOutput) else piece.parts(True)
         if asked:
             parts.append(asked[1])
         if activity := self.activity:
@@ -179,19 +110,9 @@ class TurnState:
             parts.append(tag("div", style.muted(activity.text), gauge, style="margin:8px 0;"))
         return parts
 
-    def static(self) -> Static | None:
-        sections, footer = self._judged(), self.footer.text()
-        parts = [part for section in sections for part in section.parts(False)]
-        if footer:
-            parts.append(self.footer.html())
-        if not (parts or self.records):
-            return None
-        return Static(
-            markdown.paragraphs([*(section.text() for section in sections), footer]),
-            style.frame(tag("div", parts, class_="dline-turn"), theme=self.settings.theme),
-            markdown.paragraphs([*(s.markdown() for s in sections), footer and f"*{markdown.line(footer)}*"]),
-            self.records,
-        )
+    def saved(self) -> list[Saved]:
+        """The outputs that a notebook keeps."""
+        return saved_outputs(self._judged(), self.footer, self.records, self.settings.theme)
 
     def _judged(self) -> list[Section]:
         """The sections, with what the model said folded away if that no longer holds."""
@@ -201,7 +122,7 @@ class TurnState:
         if verdict.state != "stale":
             return sections
         said = [section for section in sections if isinstance(section, AnswerSection)]
-        prose = Prose("\n\n".join(section.text() for section in said))
+        prose = Prose("\n\n".join(section.prose.text.strip() for section in said))
         return [
             *(each for each in sections if not isinstance(each, AnswerSection)),
             StaleSection(prose, verdict.reason),
@@ -244,12 +165,34 @@ class TurnState:
             case events.CallOutput(call_id, text) if isinstance(card := self._get(call_id), Card):
                 lines = (card.printed + text)[-RUNNING_OUTPUT_CHARACTERS:].split("\n")
                 self._put(call_id, replace(card, printed="\n".join(lines[-RUNNING_OUTPUT_LINES:])))
+            case events.CallDisplayed(call_id, displays) if isinstance(card := self._get(call_id), Card):
+                own = tuple(each for each in displays if not each.is_update)
+                # A new output carries the text that came before it.
+                printed = card.printed if len(own) == len(card.displays) else ""
+                self._put(call_id, replace(card, displays=own, printed=printed))
+                for update in (each for each in displays if each.is_update):
+                    self._update_earlier(update)
             case events.CallFinished(call, outcome, status) if isinstance(card := self._get(call.id), Card):
                 if outcome.todo is None:
                     self._put(call.id, replace(card, outcome=outcome, status=status))
                     del self._open[call.id]
                 else:
                     self._drop(call.id)  # the list itself is shown
+
+    def _update_earlier(self, update: Display) -> None:
+        for key, card in list(self._sections.items()):
+            if isinstance(card, Card) and any(each.id == update.id for each in card.displays):
+                displays = (
+                    amend(update, printed=each.printed) if each.id == update.id else each
+                    for each in card.displays
+                )
+                self._sections[key] = replace(card, displays=tuple(displays))
+
+    def _mark_figures(self, figures: tuple[str, ...]) -> None:
+        for key, section in reversed(self._sections.items()):
+            if isinstance(section, AnswerSection):
+                self._sections[key] = replace(section, unfound=figures)
+                return
 
     def _compaction(self, event: events.Event) -> None:
         self.activity = None

@@ -11,6 +11,7 @@ from dline_jupyter.views.html.static import printable
 from dline_jupyter.views.turn import summary
 from dline_jupyter.views.turn.calls import Card
 from dline_jupyter.views.turn.footer import Footer
+from dline_jupyter.views.turn.sections import ChangesSection, NoteSection, unfound
 from dline_jupyter.views.turn.state import retrying
 from dline_jupyter.views.turn.todo import Checklist
 
@@ -66,6 +67,12 @@ class Terminal:
                 self._line(f"Not compacted. {reason}")
             case events.Verdict("stale", reason):
                 self._line(f"Out of date: {reason}.")
+            case events.NoteSent(text):
+                self._line(NoteSection(text).text())
+            case events.FiguresUnfound(figures):
+                self._line(unfound(figures))
+            case events.ChangesMade(line) if line:
+                self._line(ChangesSection(event).text())
             case events.Metered():
                 self._footer.metered = event
             case events.TurnFinished():

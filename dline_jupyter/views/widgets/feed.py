@@ -1,15 +1,20 @@
 """A surface for content that grows. It sends only what changed, and can show another surface inside it."""
 
 import logging
+import re
 import threading
 from collections.abc import Callable, Sequence
 from os.path import commonprefix
 
-from dline_jupyter.messages import well_formed
+import ipywidgets
+
+from dline_jupyter.messages import Display, well_formed
 from dline_jupyter.views.html import style
 from dline_jupyter.views.html.static import FEED_PREFIX, Static
 from dline_jupyter.views.html.tags import Html, tag
 from dline_jupyter.views.widgets.surface import Gesture, Surface
+
+EMBED = re.compile(r'<div data-embed="(\w+)"')
 
 
 class Feed(Surface):
@@ -26,6 +31,7 @@ class Feed(Surface):
         self._parts: Sequence[Html] = ()
         self._patches = 0
         self._guest: Surface | None = None
+        self._embedded: dict[int, ipywidgets.Output] = {}  # by the key of the display in each
         logging.getLogger("Comm").addFilter(_is_not_a_late_message)
         super().__init__(html, on_action, static, model_id=id)
 
@@ -38,6 +44,17 @@ class Feed(Surface):
                 self._send_since(())
             elif old != parts:
                 self._send_since(old)
+            if self._embedded and old != parts:
+                self._close_embedded(keeping={match[1] for part in parts if (match := EMBED.match(part))})
+
+    def embed(self, display: Display) -> Html:
+        """An element in which the page draws this output with its own renderers."""
+        with self._lock:
+            if display.key not in self._embedded:
+                output = {"output_type": "display_data", "data": display.bundle, "metadata": display.metadata}
+                self._embedded[display.key] = ipywidgets.Output(outputs=(output,), layout=self.layout)
+            model_id = self._embedded[display.key].model_id
+        return tag("div", data_embed=model_id, data_key=model_id)
 
     def call_roll(self) -> None:
         """Each page that still shows this widget answers with the action "here"."""
@@ -57,6 +74,7 @@ class Feed(Surface):
         if self._guest:
             self._guest.close()
             self._guest = None
+        self._close_embedded(keeping=set())
         super().close()
 
     def act(self, action: Gesture, guest: str = "") -> None:
@@ -73,6 +91,11 @@ class Feed(Surface):
             self.host(None)
         else:
             super().act(action)
+
+    def _close_embedded(self, keeping: set[str]) -> None:
+        for key, output in list(self._embedded.items()):
+            if output.model_id not in keeping:
+                self._embedded.pop(key).close()
 
     def _show_guest(self) -> None:
         html = Html()

@@ -49,7 +49,7 @@ function update(old, fresh) {
     for (const { name, value } of fresh.attributes) {
       if (name !== "open" && old.getAttribute(name) !== value) old.setAttribute(name, value);
     }
-    if (!old.matches("[data-parts], [data-guests]")) merge(old, fresh);
+    if (!old.matches("[data-parts], [data-guests], [data-embed]")) merge(old, fresh);
   }
   // The kernel's echo of a field lags behind the user's hand.
   if (old.matches(FIELDS) && !old.matches(":focus, [data-field]")) Object.assign(old, { value, checked });
@@ -162,8 +162,37 @@ function listen(root, model) {
   return (name) => send(root, name);
 }
 
+/** Returns a function that gives each new `data-embed` element its widget, in the order of the page. */
+function embedder(root, manager) {
+  const views = new Map();
+  let queue = Promise.resolve();
+  const mount = async (element) => {
+    const view = await manager.create_view(await manager.get_model(element.dataset.embed));
+    views.set(element, view);
+    const panel = view.luminoWidget ?? view.pWidget;
+    if (panel && element.isConnected) panel.constructor.attach(panel, element);
+    else element.append(view.el);
+    view.trigger("displayed");
+    // A chart's script may look for an element that the output before it draws.
+    await new Promise((resolve) => setTimeout(resolve));
+  };
+  return () => {
+    for (const [element, view] of views) {
+      if (root.contains(element)) continue;
+      views.delete(element);
+      view?.remove();
+    }
+    for (const element of root.querySelectorAll("[data-embed]")) {
+      if (views.has(element)) continue;
+      views.set(element, null);
+      // A front end that can't do this shows the output when the turn ends.
+      queue = queue.then(() => mount(element)).catch(() => {});
+    }
+  };
+}
+
 /** Applies feed.py's edits. Each keeps the start of one part's HTML and replaces the rest. */
-function patcher(root) {
+function patcher(root, embed) {
   let parts = null;
   let stillUntil = 0;
   const changed = new Set();
@@ -176,6 +205,7 @@ function patcher(root) {
     while (list.children.length < parts.length) list.append(document.createElement("div"));
     for (const index of changed) if (index < parts.length) draw(list.children[index], parts[index]);
     changed.clear();
+    embed();
     const summons = list.querySelector("[data-summon]");
     if (summons && !met.has(summons) && inSight(root)) summons.scrollIntoView({ block: "nearest" });
     if (summons) met.add(summons);
@@ -215,7 +245,7 @@ function render({ model, el }) {
     draw(element, html);
     requestAnimationFrame(() => attend(root, focused));
   };
-  const patch = patcher(root);
+  const patch = patcher(root, embedder(root, model.widget_manager));
   model.on("change:html", () => show(root, model.get("html")));
   model.on("msg:custom", (message) => {
     if ("guest" in message) show(root.querySelector("[data-guests]"), message.guest);

@@ -7,6 +7,7 @@ In the HTML:
 - `data-field="name"` marks a field that stays in the page until an action in the same `data-form` element
   sends it as the value and empties it. Enter in the field clicks that form's primary button.
 - `data-key="id"` keeps an element's identity when its neighbours come and go.
+- `data-embed="id"` holds a view of the widget with that id.
 - `data-reveal` scrolls an element into view within its scrolling parent, and `data-focus` focuses a new one.
 
 New HTML is merged into the page, so focus, a drag, scrolling and open <details> survive it.
@@ -20,8 +21,8 @@ from typing import Any
 import anywidget
 import traitlets
 
-from dline_jupyter.messages import well_formed
-from dline_jupyter.views.html.static import WIDGET_TYPE, Bundle, Static
+from dline_jupyter.messages import WIDGET_TYPE, well_formed
+from dline_jupyter.views.html.static import Bundle, Static
 from dline_jupyter.views.html.tags import Html
 
 

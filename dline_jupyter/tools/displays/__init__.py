@@ -1,0 +1,1 @@
+"""What a rich output says, for a model that reads text and may see pictures."""
