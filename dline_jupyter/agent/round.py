@@ -179,4 +179,5 @@ def _result(message: Message, outcome: Outcome, status: CallStatus, began: float
         evidence,
         status=status,
         written=outcome.written,
+        captions=outcome.captions,
     )

@@ -86,6 +86,7 @@ class Result(MessageEntry, frozen=True, tag="Result"):
     held: bool = False  # the message only says that the result will follow
     status: CallStatus = _UNSTATED
     written: tuple[FileWrite, ...] = ()
+    captions: tuple[str, ...] = ()  # what its pictures show, which an answer's figures may come from
 
     def __post_init__(self) -> None:
         if self.status is _UNSTATED:  # the first release stored none

@@ -67,7 +67,8 @@ class Sources:
                 break
             if isinstance(node.entry, Prompt | Result | Remark | Recap):
                 if node.id not in self._numbers:
-                    self._numbers[node.id] = numbers_in(node.entry.message.text)
+                    captions = node.entry.captions if isinstance(node.entry, Result) else ()
+                    self._numbers[node.id] = numbers_in("\n".join([node.entry.message.text, *captions]))
                 if numbers := self._numbers[node.id]:
                     missing = [figure for figure in missing if not _is_among(figure, numbers)]
         return tuple(figure.written for figure in missing)

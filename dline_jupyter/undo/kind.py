@@ -49,6 +49,10 @@ class ObjectKind:
         """The bytes that the first mark holds on to and the second does not."""
         return 0
 
+    def rests_on(self, mark: Any) -> Iterable[int]:
+        """The ids of the objects whose memory the marked one used."""
+        return ()
+
     def difference(self, before: Any, after: Any) -> str:
         """How two marks differ, in a few words that give no value away."""
         return "contents changed"

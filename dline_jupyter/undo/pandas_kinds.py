@@ -92,13 +92,16 @@ class PandasFrame(ObjectKind):
     def size(self, value: Any) -> int:
         return sum(values.nbytes for values in self.arrays(value))
 
+    def rests_on(self, mark: FrameMark) -> Iterable[int]:
+        return (_owner(values) for values, _ in mark.blocks)
+
     def kept_alive(self, before: FrameMark, after: FrameMark) -> int:
-        owners = {_owner(values) for values, _ in after.blocks}
+        owners = set(self.rests_on(after))
         return sum(values.nbytes for values, _ in before.blocks if _owner(values) not in owners)
 
     def difference(self, before: FrameMark, after: FrameMark) -> str:
         found = TableDifference((len(before.index), len(after.index)), (before.labels, after.labels))
-        rows = _matching_rows(before.index, after.index)
+        rows = _matching_rows(before, after, found.shared())
         if not _same_index(before.index, after.index):
             found.order = "rows reordered" if rows else "index changed"
         digests = before.digests and before.digests_now()
@@ -194,11 +197,20 @@ def _same_column(old: Any, new: Any) -> bool:
     return bool(same_types and series(old, dtype=object).equals(series(new, dtype=object)))
 
 
-def _matching_rows(old: Any, new: Any) -> tuple[Any, Any] | None:
-    """Where rows have been dropped or moved: the old and new positions of some that are still there."""
-    is_renumbered = type(new).__name__ == "RangeIndex" and (new.start, new.step) == (0, 1)
-    if _same_index(old, new) or is_renumbered or old.dtype != new.dtype or not (len(new) and old.is_unique):
+def _matching_rows(
+    before: FrameMark, after: FrameMark, shared: list[tuple[object, int, int]]
+) -> tuple[Any, Any] | None:
+    """Where rows have come, gone or moved: the old and new positions of some that are in both."""
+    old, new = before.index, after.index
+    if _same_index(old, new) or old.dtype != new.dtype or not (len(new) and old.is_unique):
         return None
     sample = sys.modules["numpy"].arange(0, len(new), 1 + len(new) // ALIGNED_ROWS)
     found = old.get_indexer(new.take(sample))
-    return (found[found >= 0], sample[found >= 0]) if (found >= 0).any() else None
+    rows = found[found >= 0], sample[found >= 0]
+    if not len(rows[0]):
+        return None
+    if type(new).__name__ != "RangeIndex" or (new.start, new.step) != (0, 1):
+        return rows
+    # The rows may have been numbered afresh. They have not, if some column that varies still lines up.
+    pairs = ((before.columns[at].take(rows[0]), after.columns[now].take(rows[1])) for _, at, now in shared)
+    return rows if any(_same_column(a, b) and not _same_column(a[:1], a[-1:]) for a, b in pairs) else None

@@ -64,7 +64,7 @@ class VariableChanges:
         for name, before in saver.bound.items():
             if (after := self.namespace.get(name, UNSET)) is not before:
                 self.variables[name] = Variable(name, before, after)
-        self._changed = [each for each in saver.snapshots.values() if each.has_changed()]
+        self._changed = _changed(saver.snapshots)
         self._attribute(reach)
         for variable in self.variables.values():
             _measure(variable, saver)
@@ -136,6 +136,16 @@ class VariableChanges:
         for name, value, kind in reach.of_values(made):
             if kind.changes or kind is FOREIGN:
                 _add_mark(self.variables[name], value, kind)
+
+
+def _changed(snapshots: dict[int, Snapshot]) -> list[Snapshot]:
+    """With each frame whose memory was written to: by the time of undoing, it may have moved elsewhere."""
+    ids = {id for id, each in snapshots.items() if each.has_changed()}
+    return [
+        each
+        for id, each in snapshots.items()
+        if id in ids or (ids and not ids.isdisjoint(each.kind.rests_on(each.mark)))
+    ]
 
 
 def _add_mark(variable: Variable, value: object, kind: Any) -> None:
