@@ -23,6 +23,8 @@ MEASURES = (
     "views",
     "masking",
     "record",
+    "undo",
+    "size",
     "scaling",
 )
 QUIET_SAMPLE_SECONDS = 1

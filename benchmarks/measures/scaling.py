@@ -28,6 +28,7 @@ COMMANDS = (
         "/restore",
         "/restore 1",
         "/rewind",
+        "/undo",
         "/rewind 2 --summarize",
         "/clear",
         "/delete {id} --yes",
