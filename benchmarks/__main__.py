@@ -19,6 +19,7 @@ MEASURES = (
     "stream",
     "compaction",
     "bill",
+    "stall",
     "parallel",
     "views",
     "masking",

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchmarks.agents.job import PLOT
 from dline_jupyter.archive.entries import Ending, Prompt, Reply, Result
 from dline_jupyter.concurrency import Cancel
 from dline_jupyter.context import tokens
@@ -113,4 +114,27 @@ class Transcript:
                 elif row.get("stop") == "stop" and row["text"].strip():
                     closing = row["text"]
             made.replies.append(say(closing))
+        return made
+
+    @classmethod
+    def generated(cls, seed=0, turns=70):
+        """A day of analysis: short turns, with long scripts as arguments, plots, and mostly small results."""
+        from tests.scripted import call, say
+
+        chance, made = random.Random(seed), cls()
+
+        def text(median, spread=1.0, most=3_000):
+            return prose(min(most, 1 + int(median * chance.lognormvariate(0, spread))), chance.random())
+
+        for _ in range(turns):
+            made.prompts.append(text(25))
+            for _ in range(chance.choice([1, 1, 2, 3, 4, 6, 10])):
+                is_file = chance.random() < 0.15
+                name, source = ("write", text(1_200, 0.5)) if is_file else ("bash", text(220, 0.8))
+                made.replies.append(say(text(20)) + call(name, source=source, step=len(made.results)))
+                has_plot = not is_file and chance.random() < 0.3
+                made.results.append(
+                    text(10) if is_file else f"{text(150, 1.3)} {PLOT if has_plot else ''}".strip()
+                )
+            made.replies.append(say(text(150, 0.5)))
         return made

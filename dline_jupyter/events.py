@@ -153,6 +153,7 @@ class Preparing(Event):
 class CompactionStarted(Event):
     tokens_before: int
     automatic: bool
+    cancel: Callable[[], None] | None = None  # of one that is written in the background
 
 
 @dataclass(frozen=True)
@@ -168,6 +169,11 @@ class CompactionProgress(Event):
 @dataclass(frozen=True)
 class SummaryDelta(Event):
     text: str
+
+
+@dataclass(frozen=True)
+class SummaryWritten(Event):
+    """A background summary is ready. It takes effect between two requests, at the trigger."""
 
 
 @dataclass(frozen=True)

@@ -117,6 +117,16 @@ class Usage(Frozen, frozen=True):
         )
 
 
+class Rates(Frozen, frozen=True):
+    """The price of a token that is read from the cache, written to it, or generated."""
+
+    read: float
+    write: float
+    output: float
+    long_write: float | None = None  # for an hour, where that can be bought
+    step: int | None = None  # the size of a request past which these prices rise
+
+
 class Request(Frozen, frozen=True):
     system: str
     tools: tuple[Definition, ...]
@@ -126,6 +136,9 @@ class Request(Frozen, frozen=True):
     allow_calls: bool = True  # False keeps the definitions and sets the tool choice to none
     cache_tail: bool = True  # False when nothing will follow this request, so its new part needn't be cached
     cache_key: str = ""
+    cache_long: bool = False  # buy the longer lifetime
+    stable: tuple[int, ...] = ()  # the places of the first messages that a clearing has just changed or may
+    expected: Usage = Usage()  # the meter's estimate of its input, for when no usage comes
     deadline_seconds: float | None = None  # for the whole attempt
 
 
@@ -184,6 +197,7 @@ class Outcome(Frozen, frozen=True):
     images: tuple[Image, ...] = ()
     displays: tuple[dict[str, Any], ...] = ()  # MIME bundles for the user alone
     captions: tuple[str, ...] = ()  # of the images, for a model that is not sent them
+    made: tuple[str, ...] = ()  # the variables that it created
     chart_digests: tuple[str, ...] = ()
     tail: str | None = None  # what was printed after the last display, if there was one
     change: Change | None = None

@@ -1,74 +1,45 @@
 """The one door to the model: every request is retried, priced and recorded here."""
 
-import functools
 import itertools
 import random
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import UTC, datetime
+
+from msgspec.structs import replace as amend
 
 from dline_jupyter.archive.database import Database
 from dline_jupyter.archive.ledger import Charge, Ledger, Purpose
 from dline_jupyter.concurrency import Cancel
-from dline_jupyter.context.economy import Rates
+from dline_jupyter.context import tokens
 from dline_jupyter.errors import ContextOverflow, ProviderError, TransientError
 from dline_jupyter.events import Retrying, Spend
 from dline_jupyter.messages import Completion, Request, Usage
-from dline_jupyter.providers.base import LOCAL, Draft, Endpoint, Limits
-from dline_jupyter.providers.catalogue import listed_prices
+from dline_jupyter.providers import tariff
+from dline_jupyter.providers.base import Draft, Limits
 from dline_jupyter.providers.connection import Provider
-from dline_jupyter.usage.pricing import price
 
 ATTEMPTS = 5
 FIRST_BACKOFF_SECONDS = 0.5
 MAX_RETRY_AFTER_SECONDS = 120
 DEFAULT_OUTPUT_TOKENS = 8_192
-RATE_SAMPLE_TOKENS = 10_000
 
 
 def ignore(_: object) -> None:
     pass
 
 
-def _price(endpoint: Endpoint, usage: Usage, reported: float | None = None) -> float | None:
-    now = datetime.now(UTC)
-    return price(
-        usage,
-        model=endpoint.model,
-        vendor=endpoint.vendor,
-        prices=endpoint.prices,
-        listed=listed_prices(endpoint.model, now),
-        reported=reported,
-        at=now,
-    )
-
-
-def _cost(endpoint: Endpoint, usage: Usage | None, reported: float | None) -> float | None:
-    known = usage is not None or reported is not None or endpoint.vendor == LOCAL
-    return _price(endpoint, usage or Usage(), reported) if known else None
-
-
-@functools.lru_cache(maxsize=1)
-def rates(endpoint: Endpoint) -> Rates | None:
-    """This model's prices per token, or None if it has none."""
-
-    def rate(**kind: int) -> float | None:
-        cost = _price(endpoint, Usage(**kind))
-        return None if cost is None else cost / RATE_SAMPLE_TOKENS
-
-    plain, output = rate(input_tokens=RATE_SAMPLE_TOKENS), rate(output_tokens=RATE_SAMPLE_TOKENS)
-    if plain is None or output is None:
-        return None
-    read, write = rate(cache_read_tokens=RATE_SAMPLE_TOKENS), rate(cache_write_tokens=RATE_SAMPLE_TOKENS)
-    return Rates(plain if read is None else read, write or plain, output)
-
-
 class Model:
     """A provider as one turn uses it. Its summaries and subagents share it, so `spend` holds them too."""
 
-    def __init__(self, provider: Provider, database: Database, conversation: str) -> None:
+    def __init__(
+        self,
+        provider: Provider,
+        database: Database,
+        conversation: str,
+        on_spend: Callable[[Spend], None] = ignore,
+    ) -> None:
         self.provider = provider
         self.endpoint = provider.endpoint
         self.conversation = conversation
@@ -76,6 +47,16 @@ class Model:
         self._database = database
         self._ledger = Ledger(database)
         self._lock = threading.Lock()
+        self._on_spend = on_spend
+
+    def branch(self) -> "Model":
+        """One whose `spend` is its own alone, and counts toward this one's too."""
+        return Model(self.provider, self._database, self.conversation, self.add_spend)
+
+    def add_spend(self, spend: Spend) -> None:
+        with self._lock:
+            self.spend += spend
+        self._on_spend(spend)
 
     @property
     def limits(self) -> Limits:
@@ -88,11 +69,11 @@ class Model:
     @property
     def has_no_price(self) -> bool:
         """Whether it is already certain that a request could not be priced."""
-        return not self.provider.may_report_cost and rates(self.endpoint) is None
+        return not self.provider.may_report_cost and tariff.rates(self.endpoint) is None
 
     def can_price(self, completion: Completion) -> bool:
         self.provider.may_report_cost = completion.cost_usd is not None
-        return _cost(self.endpoint, completion.usage, completion.cost_usd) is not None
+        return tariff.cost(self.endpoint, completion.usage, completion.cost_usd) is not None
 
     def send(
         self,
@@ -128,6 +109,15 @@ class Model:
         keep: Callable[[Completion], None],
         native: bool,
     ) -> Completion:
+        def long(usage: Usage | None) -> int:
+            """The tokens that were cached for an hour: as the provider says, or else as was asked."""
+            asked = usage.cache_write_tokens if usage and request.cache_long else 0
+            return (
+                asked
+                if draft.long_writes is None or not usage
+                else min(draft.long_writes, usage.cache_write_tokens)
+            )
+
         began = time.time()
         try:
             completion = (
@@ -138,9 +128,12 @@ class Model:
         except BaseException as error:
             # An error that comes before any output is not billed, unless the provider says otherwise.
             if draft.usage or draft.text or (draft.started and not isinstance(error, ProviderError)):
-                self._ledger.record(self._charge(purpose, began, draft.usage, draft.cost_usd, failed=True))
+                usage = _estimated(request, draft)
+                self._ledger.record(
+                    self._charge(purpose, began, usage, draft.cost_usd, long(usage), failed=True)
+                )
             raise
-        charge = self._charge(purpose, began, completion.usage, completion.cost_usd)
+        charge = self._charge(purpose, began, completion.usage, completion.cost_usd, long(completion.usage))
         with self._database.transaction():
             self._ledger.record(charge)
             keep(completion)
@@ -152,13 +145,13 @@ class Model:
         began: float,
         usage: Usage | None,
         reported: float | None,
+        long_writes: int,
         failed: bool = False,
     ) -> Charge:
         endpoint, seconds = self.endpoint, time.time() - began
-        cost = _cost(endpoint, usage, reported)
+        cost = tariff.cost(endpoint, usage, reported, long_writes)
         usage = usage or Usage()
-        with self._lock:
-            self.spend += Spend(usage, cost or 0.0, 1, cost is None)
+        self.add_spend(Spend(usage, cost or 0.0, 1, cost is None))
         return Charge(
             began, self.conversation, purpose, endpoint.provider, endpoint.model, usage, cost, seconds, failed
         )
@@ -167,6 +160,13 @@ class Model:
         limits = self.provider.limits
         if window and window < (limits.window or window + 1):
             self.provider.limits = replace(limits, window=window)
+
+
+def _estimated(request: Request, draft: Draft) -> Usage:
+    """What a request that was cut short has used. Most servers tell only at the end."""
+    usage = draft.usage or request.expected
+    written = tokens.rough(draft.thinking + draft.text)
+    return amend(usage, output_tokens=max(usage.output_tokens, written))
 
 
 def _backoff(error: TransientError, attempt: int) -> float:

@@ -22,6 +22,12 @@ def home(tmp_path_factory, monkeypatch):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def quick_summaries(monkeypatch):
+    """However busy the machine, a summary that nothing holds up takes effect before the next request."""
+    monkeypatch.setattr("dline_jupyter.agent.summarizer.GRACE_SECONDS", 120)
+
+
 @pytest.fixture
 def provider(home, monkeypatch):
     """A started scripted provider, named by the DLINE_ variables."""

@@ -9,7 +9,7 @@ from langchain_core.tools import StructuredTool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from benchmarks.agents.job import AFTER_COMPACTION, MAX_STEPS, OUTPUT_TOKENS, SCHEMA, TOOLS, Job
+from benchmarks.agents.job import AFTER_COMPACTION, MAX_STEPS, OUTPUT_TOKENS, SCHEMA, TOOLS, Job, plot
 
 NODES_PER_STEP = 4
 
@@ -18,8 +18,16 @@ options = {"model": job.model, "api_key": "none", "max_tokens": OUTPUT_TOKENS, "
 if job.protocol == "anthropic":
     model, caching = ChatAnthropic(base_url=job.root_url, **options), [AnthropicPromptCachingMiddleware()]
 else:
-    model, caching = ChatOpenAI(base_url=f"{job.root_url}/v1", **options), []
-tools = [StructuredTool(name=name, description=name, args_schema=SCHEMA, func=job.result) for name in TOOLS]
+    model, caching = ChatOpenAI(base_url=f"{job.root_url}/v1", use_responses_api=False, **options), []
+
+
+def result(step, **_):
+    text = job.result(step)
+    picture = {"type": "image", "base64": plot(), "mime_type": "image/png"}
+    return [{"type": "text", "text": text}, picture] if job.has_plot(text) else text
+
+
+tools = [StructuredTool(name=name, description=name, args_schema=SCHEMA, func=result) for name in TOOLS]
 config = {"configurable": {"thread_id": "1"}, "recursion_limit": NODES_PER_STEP * MAX_STEPS}
 
 
@@ -32,15 +40,14 @@ def message(row):
 
 
 def agent(saver, **policy):
-    if not job.trim:
-        policy["trim_tokens_to_summarize"] = None
+    policy["trim_tokens_to_summarize"] = None
     middleware = [SummarizationMiddleware(model, **policy), *caching]
     return create_agent(model, tools, system_prompt=job.system, middleware=middleware, checkpointer=saver)
 
 
 with SqliteSaver.from_conn_string(f"{job.folder}/checkpoints.db") as saver:
     working, earlier = agent(saver, trigger=("tokens", job.trigger)), [message(row) for row in job.history]
-    for prompt in job.prompts:
+    for prompt in job.paced_prompts():
         working.invoke({"messages": [*earlier, HumanMessage(prompt)]}, config)
         earlier = []
     if job.compact:

@@ -1,9 +1,10 @@
 """Pydantic AI with summarization-pydantic-ai. It has no store, so each step's new messages go to SQLite."""
 
 import asyncio
+import base64
 import sqlite3
 
-from pydantic_ai import Agent, Tool, UsageLimits
+from pydantic_ai import Agent, BinaryContent, Tool, UsageLimits
 from pydantic_ai import messages as kinds
 from pydantic_ai.capabilities import ProcessHistory
 from pydantic_ai.models.anthropic import AnthropicModel
@@ -12,7 +13,7 @@ from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai_summarization import SummarizationProcessor
 
-from benchmarks.agents.job import AFTER_COMPACTION, MAX_STEPS, OUTPUT_TOKENS, SCHEMA, TOOLS, Job
+from benchmarks.agents.job import AFTER_COMPACTION, MAX_STEPS, OUTPUT_TOKENS, SCHEMA, TOOLS, Job, plot
 
 job = Job.read()
 settings = {"max_tokens": OUTPUT_TOKENS, "timeout": 600}
@@ -25,7 +26,18 @@ if job.protocol == "anthropic":
 else:
     provider = OpenAIProvider(base_url=f"{job.root_url}/v1", api_key="none")
     model, caching = OpenAIChatModel(job.model, provider=provider, settings=settings), {}
-tools = [Tool.from_schema(job.result, name, name, SCHEMA) for name in TOOLS]
+
+
+def result(step, **_):
+    text = job.result(step)
+    return (
+        [text, BinaryContent(base64.b64decode(plot()), media_type="image/png")]
+        if job.has_plot(text)
+        else text
+    )
+
+
+tools = [Tool.from_schema(result, name, name, SCHEMA) for name in TOOLS]
 database = sqlite3.connect(f"{job.folder}/messages.db")
 database.executescript("PRAGMA journal_mode = TRUNCATE; CREATE TABLE messages (body)")
 
@@ -45,8 +57,7 @@ def reported_tokens(messages):
 
 
 def agent(**policy):
-    if not job.trim:
-        policy["trim_tokens_to_summarize"] = None
+    policy["trim_tokens_to_summarize"] = None
     summarizing = ProcessHistory(SummarizationProcessor(model, token_counter=reported_tokens, **policy))
     return Agent(
         model, instructions=job.system, tools=tools, model_settings=caching, capabilities=[summarizing]
@@ -66,7 +77,7 @@ async def turn(agent, prompt, history):
 
 async def main():
     working, history = agent(trigger=("tokens", job.trigger)), [message(row) for row in job.history]
-    for prompt in job.prompts:
+    for prompt in job.paced_prompts():
         history = await turn(working, prompt, history)
     if job.compact:
         await turn(agent(trigger=("messages", 2), keep=("messages", 1)), AFTER_COMPACTION, history)

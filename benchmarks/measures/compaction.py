@@ -1,8 +1,10 @@
 """The input cost of summarising one history, right after the request that last sent it."""
 
+from dataclasses import replace
+
 from benchmarks import histories
 from benchmarks.figures import Figures, Target
-from benchmarks.measures.bill import dollars, is_summary, replay
+from benchmarks.measures.bill import CLAUDE, is_summary, replay
 from benchmarks.peers import DLINE, LANGCHAIN, PYDANTIC_AI
 
 HISTORY_CHARACTERS = 200_000  # under half the window, so that Dline has cleared nothing
@@ -15,7 +17,7 @@ def run(rounds):
         *_, before, summary, _ = replay(contender, transcript, compact=True)
         assert is_summary(summary)
         assert not is_summary(before)
-        costs[contender] = dollars(summary.usage._replace(output_tokens=0))
+        costs[contender] = CLAUDE.dollars(replace(summary, usage=summary.usage._replace(output_tokens=0)))
         cached = summary.usage.cache_read_tokens / summary.tokens
         rows.append(
             [

@@ -22,6 +22,7 @@ COMMANDS = (
     *("/resume {id}", "/resume", "/context", "/context json", "/autocompact", "/autocompact default"),
     *("/usage", "/usage local", "/status", "/config", "/config effort=medium", "/stats", "/model"),
     *("/effort", "/history", "/todo", "/code", "/export out.md --yes", "/help", "chat"),
+    "/remember Prices are in cents.",
     "/freeze out.ipynb --yes",
     *(
         "/compact",

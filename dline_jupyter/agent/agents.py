@@ -9,9 +9,11 @@ from dline_jupyter.agent.loop import Loop
 from dline_jupyter.agent.permissions import Grants, Permissions
 from dline_jupyter.agent.replier import Replier
 from dline_jupyter.agent.sizing import NextRequest
+from dline_jupyter.agent.summarizer import Summarizer
 from dline_jupyter.agent.toolbox import Toolbox
 from dline_jupyter.archive.ledger import Purpose
 from dline_jupyter.archive.tree import Tree
+from dline_jupyter.compaction.brief import Listed
 from dline_jupyter.concurrency import Cancel, Inbox
 from dline_jupyter.conversation.conversation import Conversation
 from dline_jupyter.events import Event, Listener
@@ -26,7 +28,7 @@ from dline_jupyter.undo.journal import Journal
 class Agents:
     """Makes the loops of one run, which share its model, limits and approvals. Make it on the run's thread.
 
-    `notify` passes a subagent's events to the user's hooks.
+    `notify` passes a subagent's events to the user's hooks. `standing` is the text from AGENTS.md.
     """
 
     def __init__(
@@ -37,7 +39,8 @@ class Agents:
         grants: Grants,
         notify: Callable[[Event], list[str]],
         cancel: Cancel,
-        journal: Journal | None = None,
+        journal: Journal | None,
+        standing: str,
     ) -> None:
         self._model = model
         self._settings = settings
@@ -45,6 +48,7 @@ class Agents:
         self._notify = notify
         self._cancel = cancel
         self._journal = journal
+        self._standing = standing
         self._limits = TurnLimits(settings, model)
         self._inbox = inbox = Inbox()
         self._permissions = Permissions(
@@ -57,7 +61,9 @@ class Agents:
         is_main = purpose == "turn"
         cancel = self._cancel
         request = NextRequest(conversation, self._model, self._settings)
-        fitter = Fitter(request, self._variables if is_main else list, emit, cancel)
+        summarizer = Summarizer(request, self._variables if is_main else lambda _: [], emit, cancel)
+        overlapping = is_main and not self._model.provider.profile.is_serial
+        fitter = Fitter(request, summarizer, emit, overlapping=overlapping)
         replier = Replier(request, fitter, purpose, emit, cancel)
         inbox = self._inbox if is_main else Inbox()
         toolbox = Toolbox(
@@ -72,16 +78,18 @@ class Agents:
             cancel,
             inbox,
             self._journal,
+            conversation.in_view,
         )
         return Loop(conversation, request, fitter, replier, toolbox, self._limits, emit)
 
     def _delegate(self, task: str, scope: Scope) -> Outcome:
-        reader = subagent.Subagent(scope, self._notify)
+        reader = subagent.Subagent(scope, self._notify, self._standing)
         conversation = Conversation(Tree(scope.tree.database, parent=scope.tree.id))
         return reader.run(task, self.loop(conversation, subagent.TOOLS, reader.hear, "subagent"))
 
-    def _variables(self) -> list[str]:
-        if self._settings.kernel_context == "off":
-            return []
-        described = kernel_news.survey(kernel_news.of_note(self._host.variables()), "", samples=False)
-        return [f"{name}: {text}" for name, text in described.items()]
+    def _variables(self, conversation: Conversation) -> list[Listed]:
+        return (
+            []
+            if self._settings.kernel_context == "off"
+            else kernel_news.for_brief(self._host.variables(), conversation)
+        )

@@ -1,152 +1,123 @@
 """Keeping a request inside the window: clearing first, and then compaction or trimming."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
-from msgspec.structs import replace as amend
-
 from dline_jupyter.agent.sizing import NextRequest, policy_of
-from dline_jupyter.archive.entries import ROOT, MessageEntry, Recap
-from dline_jupyter.compaction import brief
-from dline_jupyter.compaction.compactor import Compactor
-from dline_jupyter.concurrency import Cancel
-from dline_jupyter.context import tokens
-from dline_jupyter.context.budget import Budget, divide
+from dline_jupyter.agent.summarizer import Summarizer
+from dline_jupyter.archive.entries import ROOT, Clearing
+from dline_jupyter.context.budget import Budget
 from dline_jupyter.context.clearing import plan_clearing
-from dline_jupyter.context.sent import Context
 from dline_jupyter.context.trimming import plan_trim
-from dline_jupyter.errors import CompactionError, DlineError
-from dline_jupyter.events import CompactionFailed, CompactionStarted, Listener, Notice
+from dline_jupyter.events import Listener, Notice
 from dline_jupyter.phrases import plural
 from dline_jupyter.tools import builtin
 
-# With no known window, a compaction tries one request, and shrinks it if the provider refuses.
-ASSUMED_WINDOW_TOKENS = 200_000
 FILE_READERS = {tool.name for tool in builtin.TOOLS if tool.replay == "reread"}
 
 
 class Fitter:
-    """Makes the edits that shrink what one conversation sends. The loop calls it before each request."""
+    """Decides on the edits that shrink what one conversation sends. The loop calls it before each request.
+
+    With `overlapping`, the task goes on while a summary is written.
+    """
 
     def __init__(
-        self, request: NextRequest, variables: Callable[[], list[str]], emit: Listener, cancel: Cancel
+        self, request: NextRequest, summarizer: Summarizer, emit: Listener, *, overlapping: bool
     ) -> None:
-        self.prompt = ROOT  # the entry that is being answered, which no summary replaces
+        self.summarizer = summarizer
         self._request = request
         self._conversation = request.conversation
-        self._variables = variables  # described, for the brief
         self._emit = emit
-        self._cancel = cancel
+        self._overlapping = overlapping
 
     def make_room(self, *, exhausted: bool = False) -> None:
         """`exhausted` says that the last round used up the window."""
         if not (budget := self._request.budget()):
             return
-        context = self._conversation.context
-        clearing, freed = plan_clearing(context, budget.window) or (None, 0)
-        if budget.automatic and (exhausted or context.used - freed >= budget.trigger):
-            compactor = self._compactor()
-            if compactor.fresh and (exhausted or compactor.pays()):
-                self._compact(compactor, automatic=True)
-                return
+        clearing, freed = self._clearing(budget)
+        is_due = exhausted or self._conversation.context.used - freed >= budget.trigger
+        if (
+            budget.automatic
+            and (is_due or self.summarizer.is_attending)
+            and self._compact_if_worth(budget, exhausted)
+        ):
+            return
+        if (
+            not self._overlapping
+            and (preparation := self._conversation.preparation)
+            and preparation.is_running
+        ):
+            self._conversation.drop_preparation()  # it would hold up this request, and is not needed yet
         if clearing:
             self._conversation.append(clearing)
         if not budget.automatic:
-            self._trim()
+            self._trim(budget)
 
     def compact(self, *, automatic: bool, focus: str = "", notice: str = "") -> bool:
         """Compact whatever the size. False if there is nothing to cover."""
-        compactor = self._compactor(focus)
+        compactor = self.summarizer.compactor(focus)
         if not compactor.fresh:
             return False
         if notice:
             self._emit(Notice(notice, "warning"))
-        self._compact(compactor, automatic=automatic)
+        self.summarizer.compact(compactor, automatic=automatic)
         return True
 
-    def recap(self, base: int) -> None:
-        """Go back to `base`, and put a summary in place of what followed it."""
-        conversation = self._conversation
-        source = conversation.head
-        before = conversation.context.used
-        rewound = Context()
-        for node in conversation.tree.path(source, base):
-            if isinstance(node.entry, MessageEntry):
-                rewound.apply(node)
-        prompts = {id: text for id, text in conversation.user_texts.items() if id > base}
-        with self._announced(automatic=False):
-            text, message = self._compactor().recap(rewound.items, brief.Facts(prompts))
-            with self._unless_moved(source):
-                conversation.move(base)
-                size = tokens.of_message(message)
-                after = conversation.context.used + round(size * conversation.context.meter.ratio)
-                conversation.append(Recap(message, size, text, source, before, after, prompts))
-
-    def _compactor(self, focus: str = "") -> Compactor:
-        conversation, request = self._conversation, self._request
-        return Compactor(
-            conversation.context,
-            conversation.tree,
-            request.model,
-            request.budget() or self._assumed_budget(),
-            request.build(request.model.max_output),
-            request.settings.summary_strategy,
-            self._emit,
-            self._cancel,
-            self.prompt,
-            conversation.todo if request.settings.focus_chain else (),
-            focus,
-        )
-
-    def _assumed_budget(self) -> Budget:
-        window = max(ASSUMED_WINDOW_TOKENS, 2 * self._conversation.context.used)
-        budget = divide(window, policy_of(self._request.settings))
-        assert budget
-        return budget
-
-    def _compact(self, compactor: Compactor, *, automatic: bool) -> None:
-        conversation = self._conversation
-        head = conversation.head
-        facts = brief.Facts(
-            conversation.user_texts, conversation.todo, list(conversation.files), self._variables()
-        )
-        with self._announced(automatic=automatic):
-            summary = amend(compactor.compact(facts), automatic=automatic)
-            with self._unless_moved(head):
-                conversation.append(summary)
-
-    @contextmanager
-    def _announced(self, *, automatic: bool) -> Iterator[None]:
-        conversation, model = self._conversation, self._request.model
-        before = model.spend
-        self._emit(CompactionStarted(conversation.context.used, automatic))
-        try:
-            yield
-        except BaseException as error:
-            self._emit(CompactionFailed(str(error) if isinstance(error, DlineError) else "Cancelled."))
-            raise
-        self._emit(conversation.checkpoints()[-1].finished(conversation.id, model.spend - before))
-
-    @contextmanager
-    def _unless_moved(self, head: int) -> Iterator[None]:
-        """The one transaction in which a summary takes effect and its intermediates go."""
-        tree = self._conversation.tree
-        if tree.head != head:
-            raise CompactionError(
-                "The conversation changed meanwhile, so the summary was not applied. Try again."
-            )
-        with tree.writing():
-            yield
-            tree.drop_intermediates()
-
-    def _trim(self) -> None:
-        conversation = self._conversation
-        budget = self._request.budget(replace(policy_of(self._request.settings), rule="reserve"))
-        if not budget or conversation.context.used < budget.trigger:
+    def prepare_for_next_turn(self) -> None:
+        """If that is likely to cross the trigger, have a summary written now, while the cache is warm."""
+        conversation, budget = self._conversation, self._request.budget()
+        if not (budget and budget.automatic) or conversation.preparation:
             return
-        if not (trim := plan_trim(conversation.context, budget.trigger, FILE_READERS)):
+        context = conversation.context
+        if context.used - self._clearing(budget)[1] + context.turn_growth >= budget.trigger:
+            self.summarizer.prompt = ROOT
+            compactor = self.summarizer.compactor()
+            if compactor.fresh and compactor.pays():
+                self.summarizer.prepare()
+
+    def _clearing(self, budget: Budget) -> tuple[Clearing | None, int]:
+        request = self._request
+        planned = plan_clearing(
+            self._conversation.context, budget, request.outlook(), is_cold=request.is_cold
+        )
+        return planned or (None, 0)
+
+    def _compact_if_worth(self, budget: Budget, exhausted: bool) -> bool:
+        """True if a summary has taken effect or is on its way."""
+        conversation, summarizer = self._conversation, self.summarizer
+        waiting = exhausted or not self._overlapping or conversation.context.used >= budget.patience
+        if not summarizer.is_attending and summarizer.has_useless_preparation():
+            conversation.drop_preparation()
+        if preparation := conversation.preparation:
+            if not summarizer.attend(preparation, waiting=waiting):
+                return True
+            # The task may have added much meanwhile.
+            if conversation.context.used < budget.trigger:
+                return True
+            waiting = not self._overlapping or conversation.context.used >= budget.patience
+            exhausted = False
+        compactor = summarizer.compactor()
+        if not (compactor.fresh and (exhausted or compactor.pays())):
+            return preparation is not None
+        if waiting:
+            summarizer.compact(compactor, automatic=True)
+        elif not summarizer.is_declined:
+            summarizer.attend(summarizer.prepare(), waiting=False)
+        return True
+
+    def _trim(self, budget: Budget) -> None:
+        """Not before the user has been warned, unless the request would not fit."""
+        conversation, context = self._conversation, self._conversation.context
+        limit = self._request.budget(replace(policy_of(self._request.settings), rule="reserve"))
+        if not limit or context.used < limit.trigger or not (warning := budget.warning(context.used)):
             return
+        is_warned = budget.warning(context.used_after_reply)
+        if not is_warned and context.used < budget.window - budget.margin:
+            return
+        if not (trim := plan_trim(context, limit.trigger, FILE_READERS)):
+            return
+        if not is_warned:
+            self._emit(Notice(warning, "warning"))
         turns = sum(id in conversation.prompts for id in trim.dropped)
         counts = {"earlier file read": len(trim.superseded), "old turn": turns}
         counts["old message"] = 0 if turns else len(trim.dropped)

@@ -10,9 +10,10 @@ from pathlib import PurePath
 
 from dline_jupyter.agent import assignments
 from dline_jupyter.agent.descriptions import describe, is_imported
+from dline_jupyter.compaction.brief import Listed
 from dline_jupyter.compaction.wording import enclosed
 from dline_jupyter.context.budget import SMALL_WINDOW_TOKENS
-from dline_jupyter.conversation.conversation import ERROR
+from dline_jupyter.conversation.conversation import ERROR, Conversation
 from dline_jupyter.host import Activity
 from dline_jupyter.messages import well_formed
 from dline_jupyter.settings import folders
@@ -20,6 +21,7 @@ from dline_jupyter.tools.cutting import clip
 
 KERNEL = secrets.token_hex(4)  # tells this process from the one before a restart
 MAX_VARIABLES = 200
+MAX_BRIEF_VARIABLES = 1_000
 NEWS_CHARACTERS = 8_000
 CELL_CHARACTERS = 2_000
 ERROR_CHARACTERS = 600
@@ -49,6 +51,23 @@ def survey(variables: Mapping[str, object], prompt: str, *, samples: bool) -> di
         name: describe(name, variables[name], samples=samples)
         for name in itertools.islice(names, MAX_VARIABLES)
     }
+
+
+def for_brief(variables: Mapping[str, object], conversation: Conversation) -> list[Listed]:
+    """Those that the user has named come first, then their own, and the agent's scratch last."""
+    variables = of_note(variables)
+    named = names_in(" ".join(text[:NEWS_CHARACTERS] for text in conversation.user_texts.values()))
+    answers = (item.message.text for item in conversation.context.items if item.kind == "answer")
+    spoken_of = names_in(" ".join(answers))
+    newest = list(variables)[::-1]
+    names = sorted(
+        newest,
+        key=lambda name: (name not in named, name in conversation.made, name not in spoken_of),
+    )
+    described = (
+        (name, describe(name, variables[name], samples=False)) for name in names[:MAX_BRIEF_VARIABLES]
+    )
+    return [Listed(name, text, _schema(text), conversation.made.get(name, 0)) for name, text in described]
 
 
 class News:

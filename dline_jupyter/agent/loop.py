@@ -60,6 +60,7 @@ class Loop:
 
     def salvage(self, *, stopped: bool) -> None:
         """After a failure, keep what was done, and leave a conversation that the next prompt can follow."""
+        self.conversation.drop_preparation()
         if self.round:
             self.round.close_unfinished()
             self.round.save()

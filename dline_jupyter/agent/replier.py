@@ -29,6 +29,7 @@ class Replier:
         self._emit = emit
         self._cancel = cancel
         self._draft: Draft | None = None
+        self._is_cached_long = False
 
     def reply(self, on_answer: Callable[[], None]) -> Completion:
         """`on_answer` runs in the transaction that saves the reply, if that makes no call and is whole."""
@@ -55,6 +56,7 @@ class Replier:
 
     def _send(self, output_limit: int) -> Completion:
         request = self._request.build(output_limit)
+        self._is_cached_long = request.cache_long
         return self._request.model.send(
             request, self._purpose, self._cancel, start=self._start, on_retry=self._emit, keep=self._keep
         )
@@ -68,7 +70,9 @@ class Replier:
         conversation, message = self._request.conversation, completion.message
         is_opening = not conversation.context.samples and completion.usage
         size = tokens.of_message(message, tokens.rough if is_opening else tokens.count)
-        conversation.append(Reply(message, size, completion.usage, completion.continues))
+        conversation.append(
+            Reply(message, size, completion.usage, completion.continues, self._is_cached_long)
+        )
         self._draft = None
         if completion.is_answer:
             self._on_answer()

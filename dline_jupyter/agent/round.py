@@ -180,4 +180,5 @@ def _result(message: Message, outcome: Outcome, status: CallStatus, began: float
         status=status,
         written=outcome.written,
         captions=outcome.captions,
+        made=outcome.made,
     )

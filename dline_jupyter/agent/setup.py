@@ -20,6 +20,8 @@ def set_up(conversation: Conversation, origin: str, system: str, tools: Iterable
     conversation.close_calls()
     setup = setup_for(conversation, origin, system, tools)
     if setup is not conversation.context.setup:
+        if setup.origin != conversation.context.setup.origin:
+            conversation.drop_preparation()
         conversation.append(setup)
 
 

@@ -23,7 +23,8 @@ SHARE = "[Your final answer may take about {} tokens.]"
 class Subagent:
     """One delegated task. It hears its own loop's events, and gathers what its answer rests on."""
 
-    def __init__(self, scope: Scope, notify: Callable[[Event], list[str]]) -> None:
+    def __init__(self, scope: Scope, notify: Callable[[Event], list[str]], standing: str) -> None:
+        self._system = SUBAGENT_SYSTEM + standing
         self._scope = scope
         self._notify = notify
         self._evidence: list[tuple[Call, str]] = []
@@ -33,8 +34,10 @@ class Subagent:
         share = self._share()
         message = Message("user", f"{task}\n\n{SHARE.format(share)}")
         with conversation.tree.writing():
-            set_up(conversation, loop.request.model.endpoint.origin, SUBAGENT_SYSTEM, TOOLS.values())
-            loop.fitter.prompt = conversation.append(Prompt(message, tokens.of_message(message), task)).id
+            set_up(conversation, loop.request.model.endpoint.origin, self._system, TOOLS.values())
+            loop.fitter.summarizer.prompt = conversation.append(
+                Prompt(message, tokens.of_message(message), task)
+            ).id
         try:
             while (answer := loop.step()) is None:
                 # The share grows as other calls return with less than theirs.

@@ -7,6 +7,7 @@ from pathlib import Path
 from dline_jupyter.agent.permissions import Permissions
 from dline_jupyter.archive.tree import Tree
 from dline_jupyter.concurrency import Cancel, Inbox
+from dline_jupyter.context.placeholders import is_placeholder_in
 from dline_jupyter.events import CallDisplayed, CallOutput, Listener
 from dline_jupyter.host import Host
 from dline_jupyter.messages import Call, Display, Message, Outcome
@@ -35,6 +36,7 @@ class Toolbox:
     cancel: Cancel
     inbox: Inbox
     journal: Journal | None = None
+    in_view: Callable[[], set[int]] = set
     assigned: dict[str, object] = field(default_factory=dict)
 
     def prepare(self, call: Call, share: Callable[[], int | None]) -> Action | Outcome:
@@ -42,6 +44,9 @@ class Toolbox:
         if call.name not in self.tools:
             names = ", ".join(self.tools)
             return Outcome(f"There is no tool named {call.name}. Use one of: {names}.", is_error=True)
+        if is_placeholder_in(call):
+            text = "An argument is the placeholder of a cleared one, so nothing was done. Send its real text."
+            return Outcome(text, is_error=True)
         try:
             return self.tools[call.name].prepare(call.arguments, self._scope(call, share))
         except Exception as error:
@@ -88,6 +93,7 @@ class Toolbox:
             self.delegate,
             self.assigned,
             self.journal,
+            self.in_view,
         )
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from dline_jupyter import interrupts
-from dline_jupyter.agent import kernel_news
+from dline_jupyter.agent import instructions, kernel_news
 from dline_jupyter.agent.loop import Loop
 from dline_jupyter.agent.mentions import attachments
 from dline_jupyter.agent.notes import Notes
@@ -87,6 +87,7 @@ class Turn:
         self.opening: Prompt | None = None  # once it has been saved
         self.entry = ROOT  # of its prompt, once that is known
         self.notebook = ""  # its file, where that is known
+        self.instructions = instructions.read(host.starting_folder)
         self.journal = journal
         self.remarks: list[str] = []  # for the model, on what earlier turns changed
         self.text = ""
@@ -136,6 +137,8 @@ class Turn:
             error = str(failure) if isinstance(failure, DlineError) else "Stopped."
             raise
         finally:
+            if self._set_up:
+                self.loop.fitter.summarizer.leave()
             if self.journal and self.entry:
                 interrupts.shielded(self.journal.close)
                 self.emit(ChangesMade(self.journal.line, conversation.id, self.entry))
@@ -150,7 +153,7 @@ class Turn:
         with conversation.tree.writing():
             self._set_up()
             opening = self._opening(link)
-            self.entry = self.loop.fitter.prompt = conversation.append(opening).id
+            self.entry = self.loop.fitter.summarizer.prompt = conversation.append(opening).id
         self.opening = opening
         # Those that there was no room to describe can't bear on the answer.
         self.described = dict(
@@ -162,7 +165,7 @@ class Turn:
         """Have the model take over where a replay left off, after this round."""
         assert self._set_up
         self._set_up()
-        self.loop.fitter.prompt = prompt
+        self.loop.fitter.summarizer.prompt = prompt
         self.loop.round = round
         self._run()
 
@@ -173,7 +176,7 @@ class Turn:
     def end(self) -> None:
         """Mark the turn as finished."""
         conversation = self.loop.conversation
-        conversation.append(Ending(self.loop.fitter.prompt))
+        conversation.append(Ending(self.loop.fitter.summarizer.prompt))
         if (meter := conversation.context.meter).measured:
             origin = self.loop.request.model.endpoint.origin
             calibrations.save(conversation.tree.database, origin, meter.calibration())

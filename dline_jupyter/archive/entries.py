@@ -73,6 +73,7 @@ class Reply(MessageEntry, frozen=True, tag="Reply"):
 
     usage: Usage | None = None
     continues: bool = False  # cut off by the output limit, and carried on in the next reply
+    is_cached_long: bool = False  # its request bought the cache's longer lifetime
 
 
 class Result(MessageEntry, frozen=True, tag="Result"):
@@ -87,6 +88,7 @@ class Result(MessageEntry, frozen=True, tag="Result"):
     status: CallStatus = _UNSTATED
     written: tuple[FileWrite, ...] = ()
     captions: tuple[str, ...] = ()  # what its pictures show, which an answer's figures may come from
+    made: tuple[str, ...] = ()  # the variables that it created
 
     def __post_init__(self) -> None:
         if self.status is _UNSTATED:  # the first release stored none
@@ -137,6 +139,7 @@ class Summary(Frozen, frozen=True, tag="Summary"):
     tokens_before: int = 0
     tokens_after: int = 0
     automatic: bool = False
+    described: dict[str, str] = {}  # the variables that the brief describes in full
     link: CellLink | None = field(default=None, name="cue")
 
 
@@ -144,6 +147,7 @@ class Clearing(Frozen, frozen=True, tag="Clearing"):
     """Bulky results up to `through` are sent as placeholders."""
 
     through: int
+    with_excerpts: bool = False  # and bulky arguments are too. Format 1's placeholders were of results alone.
 
 
 class Trim(Frozen, frozen=True, tag="Trim"):

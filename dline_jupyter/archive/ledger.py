@@ -1,5 +1,6 @@
 """The ledger: one row for each request, and the totals that SQLite keeps beside them."""
 
+import itertools
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from typing import Literal
@@ -62,6 +63,10 @@ class Ledger:
     def by_day(self, since: date | None = None) -> list[Total]:
         return self._totals("account = 'day' AND name >= ?", since.isoformat() if since else "")
 
+    def active_days(self) -> set[date]:
+        rows = self._database.query("SELECT DISTINCT name FROM totals WHERE account = 'day'")
+        return {date.fromisoformat(day) for (day,) in rows}
+
     def wall_seconds(self, conversation: str) -> float:
         rows = self._database.query("SELECT ended - began FROM spans WHERE conversation = ?", (conversation,))
         return rows[0][0] if rows else 0.0
@@ -69,10 +74,27 @@ class Ledger:
     def sessions(self, since: date | None) -> tuple[int, float]:
         """How many conversations have made a request since that day began, and the longest in seconds."""
         day, start = (since.isoformat(), datetime.combine(since, time()).timestamp()) if since else ("", 0)
-        [(count, longest)] = self._database.query(
-            "SELECT count(*), max(ended - max(began, ?)) FROM spans WHERE last_day >= ?", (start, day)
+        [(count, longest, older)] = self._database.query(
+            "SELECT count(*), max(CASE WHEN began < ?1 THEN 0 ELSE ended - began END), sum(began < ?1) "
+            "FROM spans WHERE last_day >= ?2",
+            (start, day),
         )
+        if older:  # these began before that day, and count from their first request since
+            [(longest,)] = self._database.query(
+                "SELECT max(?, coalesce(max(seconds), 0)) "
+                "FROM (SELECT max(at + seconds) - min(at) AS seconds "
+                "FROM charges WHERE at >= ?2 AND conversation IN "
+                "(SELECT conversation FROM spans WHERE began < ?2 AND last_day >= ?3) "
+                "GROUP BY conversation)",
+                (longest, start, day),
+            )
         return count, max(longest or 0.0, 0.0)
+
+    def gaps(self, most: int) -> list[float]:
+        """The seconds from each of the user's latest requests to the next in its conversation."""
+        query = "SELECT conversation, at FROM charges WHERE purpose = 'turn' ORDER BY rowid DESC LIMIT ?"
+        pairs = itertools.pairwise(sorted(self._database.query(query, (most,))))
+        return [later[1] - earlier[1] for earlier, later in pairs if earlier[0] == later[0]]
 
     def rows(self) -> list[dict[str, object]]:
         """Every request, oldest first. `at` is in UTC, and `day` is the date on the user's clock."""

@@ -28,14 +28,15 @@ class CommandLine:
         return int(self.text) if self.text else None
 
 
-def parse(text: str, flags: tuple[str, ...], usage: str) -> CommandLine:
+def parse(text: str, flags: tuple[str, ...], usage: str, *, prose: bool = False) -> CommandLine:
     """Take out these flags. One that is declared as `--name N` takes a value, after a space or `=`."""
     takes_value = {flag.split()[0]: " " in flag for flag in flags}
     found: dict[str, str] = {}
-    rest = []
+    rest: list[str] = []
     words = iter(re.findall(r"\S+\s*", text))
     for word in words:
-        if not (flags and word.startswith("--")):
+        is_at_an_end = not rest or (text.endswith(word) and not word[-1].isspace())
+        if not (flags and word.startswith("--")) or (prose and not (word.strip() in flags and is_at_an_end)):
             rest.append(word)
             continue
         name, equals, value = word.strip().partition("=")

@@ -36,6 +36,7 @@ class Extension:
         self.shell = shell
         folders.home()
         self.settings = Dline(shell.config)
+        self._shown_preparation: object = None
         with ExitStack() as stack:
             self._cells = Cells(shell)
             stack.callback(self._cells.close)
@@ -84,8 +85,7 @@ class Extension:
         found = table.find(text := text.encode(errors="replace").decode())
         with self._attending():
             if not found:
-                self._watch(self.session.start(text, self.host.cell()), stage)
-                return None
+                return self._turn(text, stage)
             with self.host.sparing_widgets():
                 result = self._command(*found)
                 view: View | None = self._watch(result, stage) if isinstance(result, Run) else result
@@ -137,13 +137,25 @@ class Extension:
     def _command(self, command: table.Command, text: str) -> Any:
         from dline_jupyter.commands.arguments import parse
 
-        arguments = parse(text, command.flags, command.usage)
+        arguments = parse(text, command.flags, command.usage, prose=command.takes_prose)
         if not command.argument:
             arguments.choice()
         if command.needs_conversation and self.session.unreadable:
             raise self.session.unreadable
         module, function = command.handler.split(".")
         return getattr(importlib.import_module(f"{__package__}.{module}"), function)(self, arguments)
+
+    def _turn(self, prompt: str, stage: "Stage | None") -> "View | None":
+        """Returns the card of a summary that is still being written, if there is one."""
+        is_watched = self.host.can_click()  # an unattended run may have had its last turn
+        self._watch(self.session.start(prompt, self.host.cell(), looking_ahead=is_watched), stage)
+        preparation = self.session.conversation.preparation
+        if not (is_watched and preparation) or preparation is self._shown_preparation:
+            return None
+        from dline_jupyter.views.turn.ahead import AheadCard
+
+        self._shown_preparation = preparation
+        return AheadCard(preparation, self.settings)
 
     def _watch(self, run: "Run[T]", stage: "Stage | None") -> "T":
         from dline_jupyter.views.turn.watch import watch

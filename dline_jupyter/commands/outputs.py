@@ -2,6 +2,7 @@
 
 import uuid
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from dline_jupyter.commands.printed import Printed
@@ -45,6 +46,8 @@ class Outputs:
             elif self._host.can_click():
                 opened.append(_Opened(view, run, static, display_id := uuid.uuid4().hex, publish))
                 publish(bundle, display_id)
+                if when_over := getattr(view, "when_over", None):
+                    when_over(partial(_settle, opened[-1]))
             else:  # a saved widget would only hide the static form
                 view.close()  # type: ignore[attr-defined]
                 publish(static)
@@ -55,3 +58,11 @@ class Outputs:
             for each in self._opened.popitem()[1]:
                 each.publish(each.static, each.display_id, update=True)
                 each.widget.close()
+
+
+def _settle(opened: _Opened) -> None:
+    """Put the final form of a view that has ended by itself in its widget's place."""
+    if opened.widget.comm:
+        opened.static.update(opened.widget.static()._repr_mimebundle_())
+        opened.publish(opened.static, opened.display_id, update=True)
+        opened.widget.close()

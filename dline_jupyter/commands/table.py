@@ -22,6 +22,7 @@ class Command:
     flags: tuple[str, ...] = ()
     words: tuple[str, ...] = ()  # offered by Tab
     alias: str = ""
+    takes_prose: bool = False  # a word that only looks like a flag is part of its text
     needs_conversation: bool = False  # fails, rather than show nothing, if that is damaged
 
     @property
@@ -101,6 +102,14 @@ COMMANDS = (
         "Show the full record, with thinking and tool results. A long one comes in pages, the newest first.",
         "showing.history",
         needs_conversation=True,
+    ),
+    Command(
+        "remember",
+        "TEXT",
+        "Add a standing instruction to the project's AGENTS.md, or with --user to your own.",
+        "remembering.remember",
+        flags=("--user",),
+        takes_prose=True,
     ),
     Command("todo", "", "Show the to-do list.", "showing.todo"),
     Command(

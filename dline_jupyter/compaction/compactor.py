@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace as amend
 
@@ -29,9 +29,17 @@ STEERING_DIVISOR = 20  # the focus and the to-do list each take at most this par
 T = TypeVar("T")
 
 
+class Written(NamedTuple):
+    """A summary, before its brief."""
+
+    item: Item
+    text: str  # empty for a native compaction
+    through: int
+
+
 @dataclass
 class Compactor:
-    """Writes one summary of a context. The fitter makes one for each compaction, and applies its entry."""
+    """Writes one summary of a context. The summarizer makes one for each, and applies its entry."""
 
     context: Context
     tree: Tree
@@ -48,10 +56,11 @@ class Compactor:
     def __post_init__(self) -> None:
         budget, meter = self.budget, self.context.meter
         steering = budget.window // STEERING_DIVISOR
+        self._focus = tokens.cut(self.focus, steering)
         self._task = wording.task(
             short=budget.window < SMALL_WINDOW_TOKENS,
             todo=tokens.cut(wording.checklist(self.todo), steering),
-            focus=tokens.cut(self.focus, steering),
+            focus=self._focus,
         )
         self._native = [item for item in self.context.lead if item.kind == "native"]
         self._lead = self.context.lead[len(self._native) :]
@@ -78,22 +87,35 @@ class Compactor:
         covered = meter.used - meter.setup - meter.scale * (meter.counted - counted(self.fresh))
         return covered > self.sizes.summary or meter.used > self.budget.window - self.budget.floor
 
-    def compact(self, facts: brief.Facts) -> Summary:
+    def write(self, facts: brief.Facts) -> Written:
         if self.strategy == "auto" and self.model.provider.compacts_natively:
             # The provider returns user messages verbatim, so each brief or kept prompt sent would pile up.
             lead = [item for item in self.context.lead if item.kind != "brief"]
             items = [item for item in self.items if not item.covered]
             self.sizes = replace(self.sizes, fixed=self.context.meter.setup, instruction=0)
-            item = self._shrinking(lambda writer: native.compact(writer, lead, items), ())
-            return self._entry(item, "", self.items[-1].id, facts)
+            item = self._shrinking(lambda writer: native.compact(writer, lead, items, self._focus), ())
+            return Written(item, "", self.items[-1].id)
 
         def enough(text: str, through: int) -> bool:
-            entry = self._entry(wording.notes(text), text, through, facts)
-            return self.sizes.enough(entry.tokens_after) and entry.tokens_after < entry.tokens_before
+            return self.is_enough(Written(wording.notes(text), text, through), facts)
 
         staying = self.sizes.size(self._rest[len(self.items) :])
         text, through = self._summarise(self._native, self._lead, self.items, staying, enough)
-        return self._entry(wording.notes(text), text, through, facts)
+        return Written(wording.notes(text), text, through)
+
+    def is_enough(self, written: Written, facts: brief.Facts) -> bool:
+        entry = self._entry(*written, facts)
+        return self.sizes.enough(entry.tokens_after) and entry.tokens_after < entry.tokens_before
+
+    def entry(self, written: Written, facts: brief.Facts) -> Summary:
+        """For the context as it is now, which may have grown since the summary was begun."""
+        entry = self._entry(*written, facts)
+        if written.text and entry.tokens_after >= entry.tokens_before:
+            raise CompactionError(
+                f"With its summary, the conversation would take {entry.tokens_after:,} tokens instead of "
+                f"{entry.tokens_before:,}. It is short already, and is unchanged."
+            )
+        return entry
 
     def recap(self, items: Sequence[Item], facts: brief.Facts) -> tuple[str, Message]:
         """A text summary of turns that are being rewound, and the message that holds it and its brief."""
@@ -155,4 +177,7 @@ class Compactor:
         )
         brief_tokens = tokens.count(written) + tokens.MESSAGE_TOKENS if written else 0
         after = meter.setup + round(meter.scale * (size + brief_tokens))
-        return amend(entry, brief=written, brief_tokens=brief_tokens, tokens_after=after)
+        described = {
+            each.name: each.description for each in facts.variables if brief.has_all_of(written, each)
+        }
+        return amend(entry, brief=written, brief_tokens=brief_tokens, tokens_after=after, described=described)

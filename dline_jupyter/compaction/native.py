@@ -1,5 +1,6 @@
 """The provider's own compaction, whose output only that provider can read."""
 
+import dataclasses
 import itertools
 from collections.abc import Sequence
 
@@ -12,14 +13,19 @@ from dline_jupyter.context import tokens
 from dline_jupyter.context.sent import Item
 from dline_jupyter.errors import CompactionError, ContextOverflow, ProviderError
 from dline_jupyter.events import CompactionProgress
+from dline_jupyter.messages import Usage
 
 ATTEMPT_SECONDS = 600
+FOCUS = "In compacting this conversation, the user wants the focus on:"
 WAY_OUT = "The conversation is unchanged. For a text summary instead, run /config summary_strategy=merge."
 
 
-def compact(writer: Writer, lead: Sequence[Item], items: Sequence[Item]) -> Item:
+def compact(writer: Writer, lead: Sequence[Item], items: Sequence[Item], focus: str) -> Item:
     """One item that stands for `lead` and `items`. What one request can't hold goes into the next."""
     sizes, numbers = writer.sizes, itertools.count(1)
+    if focus:  # among the instructions: a user's message would come back word for word, for good
+        system = f"{writer.ordinary.system}\n\n{FOCUS} {focus}"
+        writer = dataclasses.replace(writer, ordinary=replace(writer.ordinary, system=system))
     while items:
         taken = plan.native_prefix(items, sizes.request(lead), sizes)
         if not taken:
@@ -34,7 +40,12 @@ def compact(writer: Writer, lead: Sequence[Item], items: Sequence[Item]) -> Item
 
 def _compact(writer: Writer, items: list[Item]) -> Item:
     messages = [item.message for item in items]
-    request = replace(writer.ordinary, messages=messages, deadline_seconds=ATTEMPT_SECONDS)
+    request = replace(
+        writer.ordinary,
+        messages=messages,
+        deadline_seconds=ATTEMPT_SECONDS,
+        expected=Usage(writer.sizes.request(items)),
+    )
     try:
         completion = writer.model.send(request, "summary", writer.cancel, on_retry=writer.emit, native=True)
     except ContextOverflow as error:

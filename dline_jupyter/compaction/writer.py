@@ -1,7 +1,6 @@
 """Getting one acceptable summary out of the model, or out of the archive if it was already paid for."""
 
 import hashlib
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -10,23 +9,18 @@ from msgspec.structs import replace
 
 from dline_jupyter.archive.tree import Tree
 from dline_jupyter.compaction import wording
+from dline_jupyter.compaction.flaws import flaw_in, notes_in
 from dline_jupyter.compaction.plan import SummarySizes
 from dline_jupyter.concurrency import Cancel
-from dline_jupyter.context import tokens
 from dline_jupyter.context.sent import Item
 from dline_jupyter.errors import CompactionError, ContextOverflow
 from dline_jupyter.events import Listener, SummaryDelta
-from dline_jupyter.messages import Completion, Request
+from dline_jupyter.messages import Completion, Request, Usage
 from dline_jupyter.model import Model, ignore
 from dline_jupyter.providers.base import Draft
 
 ATTEMPTS = 3
 ATTEMPT_SECONDS = 300
-# Some gateways answer 200 and put their error where the reply belongs.
-ERROR_TEXT = re.compile(
-    r"\W{0,3}((api |proxy |upstream |internal (server )?)?error\b(\W{0,2}[:({\d]|\W*$)|rate limit).{0,400}",
-    re.IGNORECASE | re.DOTALL,
-)
 
 
 class TooLarge(Exception):
@@ -34,13 +28,6 @@ class TooLarge(Exception):
 
     def __init__(self, size: int, window: int | None) -> None:
         self.size, self.window = size, window
-
-
-@dataclass(frozen=True)
-class Flaw:
-    description: str
-    remedy: str  # for the model
-    shorter: bool = False
 
 
 @dataclass(frozen=True)
@@ -77,6 +64,7 @@ class Writer:
             self.ordinary,
             max_output_tokens=max(1, min(limit, left - left // 10)),
             cache_tail=False,
+            expected=_expected(size, self.ordinary.expected),
             deadline_seconds=ATTEMPT_SECONDS,
         )
         length, remedy = min(request.max_output_tokens, self.replaces), ""
@@ -86,8 +74,8 @@ class Writer:
             return Draft((lambda text: self.emit(SummaryDelta(text))) if shown else ignore, ignore)
 
         def keep(completion: Completion) -> None:
-            if not self._flaw(completion):
-                self.tree.keep_intermediate(key, completion.message.text.strip())
+            if not flaw_in(completion, self.replaces):
+                self.tree.keep_intermediate(key, notes_in(completion))
 
         for _ in range(ATTEMPTS):
             instruction = wording.request(self.task, f"{remark} {remedy}".strip(), length)
@@ -98,8 +86,8 @@ class Writer:
                 )
             except ContextOverflow as error:
                 raise TooLarge(size, error.window) from None
-            if not (flaw := self._flaw(completion)):
-                return completion.message.text.strip()
+            if not (flaw := flaw_in(completion, self.replaces)):
+                return notes_in(completion)
             request = _amended(request, completion)
             length, remedy = length // 2 if flaw.shorter else length, flaw.remedy
         assert flaw
@@ -108,22 +96,10 @@ class Writer:
             "The conversation is unchanged. Run /compact to try again, or switch with /model."
         )
 
-    def _flaw(self, completion: Completion) -> Flaw | None:
-        message = completion.message
-        text = message.text.strip()
-        if message.calls:
-            return Flaw("was a tool call", "No tool will run now.")
-        if not text and (message.thinking or message.opaque):
-            return Flaw("was only thinking", "Write the notes as your answer.")
-        if completion.stop == "length":
-            return Flaw("was cut off", "Be brief: a longer answer was cut off.", shorter=True)
-        if not text or completion.stop == "refusal":
-            return Flaw("was empty or declined", "Write the notes now.")
-        if ERROR_TEXT.fullmatch(text):
-            return Flaw("was an error message", "Write the notes now.")
-        if tokens.count(text) >= self.replaces:
-            return Flaw("was no shorter than the history, which is short already", "Be brief.", shorter=True)
-        return None
+
+def _expected(size: int, ordinary: Usage) -> Usage:
+    read = min(size, ordinary.cache_read_tokens)
+    return Usage(size - read, read)
 
 
 def _amended(request: Request, refused: Completion) -> Request:
@@ -131,6 +107,6 @@ def _amended(request: Request, refused: Completion) -> Request:
     message = refused.message
     if message.calls:
         return replace(request, allow_calls=False)
-    if refused.stop == "length" or not message.text.strip():
+    if refused.stop == "length" or not notes_in(refused):
         return replace(request, effort="off")
     return request

@@ -12,8 +12,9 @@ FULL_SCALE_WINDOW_TOKENS = 32_000
 SMALL_WINDOW_TOKENS = 16_000
 LOWEST_TRIGGER_TOKENS = 8_000
 WARNING_PERCENT = 20
+STEP_DIVISOR = 10  # the trigger stays this part short of a size at which the price rises
 
-Bound = Literal["default", "percent", "point", "minimum", "maximum", "economy", "lowest"]
+Bound = Literal["default", "percent", "point", "minimum", "maximum", "economy", "step", "lowest"]
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Budget:
     trigger: int
     bound: Bound  # what decided the trigger
     automatic: bool
+    step: int | None = None  # the size past which the price rises
 
     @property
     def margin(self) -> int:
@@ -45,6 +47,12 @@ class Budget:
     @property
     def reserve(self) -> int:
         return self.window - self.trigger - self.margin
+
+    @property
+    def patience(self) -> int:
+        """From this size on, the task waits for its summary: half the reserve is used up."""
+        size = self.trigger + self.reserve // 2
+        return min(size, (self.trigger + self.step) // 2) if self.step and self.trigger < self.step else size
 
     @property
     def floor(self) -> int:
@@ -72,17 +80,21 @@ def scaled(tokens: int, window: int) -> int:
     return tokens * min(window, FULL_SCALE_WINDOW_TOKENS) // FULL_SCALE_WINDOW_TOKENS
 
 
-def divide(model_window: int | None, policy: Policy, break_even: float = math.inf) -> Budget | None:
+def divide(
+    model_window: int | None, policy: Policy, break_even: float = math.inf, step: int | None = None
+) -> Budget | None:
     """Place the trigger, if the window is known. `break_even` is the size at which a summary pays."""
     limits = [limit for limit in (model_window, policy.max_context * K) if limit]
     if not limits:
         return None
     window = min(limits)
     trigger, bound = _trigger(window, policy, break_even)
+    if step and policy.rule in ("default", "economy") and (short := step - step // STEP_DIVISOR) < trigger:
+        trigger, bound = short, "step"
     lowest = max(1, min(window // 4, LOWEST_TRIGGER_TOKENS))
     if trigger < lowest:
         trigger, bound = lowest, "lowest"
-    return Budget(model_window or window, window, trigger, bound, policy.automatic)
+    return Budget(model_window or window, window, trigger, bound, policy.automatic, step)
 
 
 def _trigger(window: int, policy: Policy, break_even: float) -> tuple[int, Bound]:

@@ -1,18 +1,51 @@
-"""Sending old, bulky tool results as placeholders."""
+"""When old, bulky results and arguments are to be sent as placeholders."""
+
+from typing import NamedTuple
 
 from dline_jupyter.archive.entries import Clearing
-from dline_jupyter.context.sent import PLACEHOLDER_TOKENS, Context
+from dline_jupyter.context.budget import Budget
+from dline_jupyter.context.costs import Outlook
+from dline_jupyter.context.sent import Context
 
 RECENT_MESSAGES = 10
-# Each move costs the prompt cache, so it must free at least this part of the window.
+COLD_TOKENS = 30_000  # past this, a context whose cache has expired is cleared at once
+# A move costs the prompt cache, so where prices are unknown it must free at least this part of the window.
 LEAST_GAIN_DIVISOR = 20
 
 
-def plan_clearing(context: Context, window: int) -> tuple[Clearing, int] | None:
+class Move(NamedTuple):
+    """What moving the clearing point would do now, in the model's tokens."""
+
+    size: int
+    freed: int
+    rewritten: int  # from the first placeholder on
+
+    def is_due(self, budget: Budget, outlook: Outlook | None, *, is_cold: bool) -> bool:
+        if self.freed <= 0 or self.size <= (
+            min(COLD_TOKENS, budget.window // 2) if is_cold else budget.window // 2
+        ):
+            return False
+        if is_cold:
+            return True
+        # With no compaction to come, the choice at the limit is between this and leaving turns out.
+        if not outlook or not outlook.holding or (not budget.automatic and budget.warning(self.size)):
+            return self.freed * LEAST_GAIN_DIVISOR >= budget.window
+        return outlook.clearing_pays(*self, budget.trigger if budget.automatic else None)
+
+
+def plan_clearing(
+    context: Context, budget: Budget, outlook: Outlook | None = None, *, is_cold: bool = False
+) -> tuple[Clearing, int] | None:
     """The next clearing point and the tokens that it frees, if the point is due to move."""
-    if context.used <= window // 2 or len(context.items) <= RECENT_MESSAGES:
+    bulky, scale = context.bulky, context.meter.scale
+    old = len(bulky)
+    while old and bulky[old - 1].place >= len(context.items) - RECENT_MESSAGES:
+        old -= 1
+    if not old:
         return None
-    through = context.items[-RECENT_MESSAGES - 1].id
-    old = [item for item in context.bulky if item.id <= through]
-    freed = round(context.meter.scale * sum(item.tokens - PLACEHOLDER_TOKENS for item in old))
-    return (Clearing(old[-1].id), freed) if freed * LEAST_GAIN_DIVISOR >= window else None
+    freed = round(scale * bulky[old - 1].gain_so_far)
+    intact = 0 if context.rewrites_all else bulky[0].tokens_before
+    rewritten = round(scale * (context.meter.counted - intact)) - freed
+    if not Move(context.used, freed, rewritten).is_due(budget, outlook, is_cold=is_cold):
+        return None
+    return Clearing(bulky[old - 1].cleared.id, with_excerpts=True), freed

@@ -1,14 +1,19 @@
 """Estimating the next request from the usage reported for the last one."""
 
 from dline_jupyter.archive.entries import Calibration, Setup
+from dline_jupyter.context.tokens import CHARACTERS_PER_TOKEN, MESSAGE_TOKENS, ROUGH_CHARACTERS
 from dline_jupyter.messages import Usage
 
 # No tokenizer is further from tiktoken than this, so a step outside it was not plain growth.
 RATIO_RANGE = (0.5, 2.5)
 MEMORY_TOKENS = 20_000  # a step's weight in the ratio halves with this much newer text
-PRIOR_TOKENS = 200  # the weight of the ratio that a conversation starts with
+PRIOR_TOKENS = 30  # the weight of the ratio that a conversation starts with
+CONVINCING_TOKENS = 200  # having seen this much halves the first doubt
 DOUBT = 0.05  # how far one step's ratio strays from the learned one
 FIRST_DOUBT = 0.3  # and how much further before any is learned: Claude counts a quarter more than tiktoken
+SHORT_MESSAGE_TOKENS = 60  # what a provider adds to such a message outweighs how it counts the text
+FRAMING_RANGE = (-8, 60)
+FRAMING_WEIGHT = 0.3  # of the latest step
 HIDDEN_SETUP_TOKENS = 2_000  # the most that a provider adds of its own, such as instructions for tool use
 
 
@@ -27,6 +32,13 @@ class Meter:
         self._setup: Setup | None = None
         self._known = 0.0  # the size of the messages up to the last report or edit
         self._new = 0  # counted since then
+        self._new_messages = 0
+        self._framing = 0.0  # what the provider adds to each message, beyond what is counted
+        self._reply = (
+            0,
+            0,
+        )  # the last reply's count and its billed size, until the next request bears them out
+        self._system = 0
         self._anchored = False  # `_known` comes straight from a report
         self._unsure = 0  # thinking in `_known`, which some providers leave out of the next request
         self._seen = self._weight = float(PRIOR_TOKENS)
@@ -39,7 +51,8 @@ class Meter:
     @property
     def cautious(self) -> float:
         """The ratio to allow for in text that the model has not counted yet."""
-        return max(self.scale, self.ratio) * (1 + DOUBT + FIRST_DOUBT * PRIOR_TOKENS / self._weight)
+        unknown = CONVINCING_TOKENS / (CONVINCING_TOKENS + self._weight - PRIOR_TOKENS)
+        return max(self.scale, self.ratio) * (1 + DOUBT + FIRST_DOUBT * unknown)
 
     @property
     def tolerance(self) -> int:
@@ -50,14 +63,14 @@ class Meter:
 
     @property
     def used(self) -> int:
-        return self.setup + round(self._known + self._new * self.ratio)
+        return self.setup + round(self._known + self._new * self.ratio + self._new_messages * self._framing)
 
     @property
     def system(self) -> int:
         """The system prompt's part of the setup. What the provider adds goes to the tools."""
         if not self._setup or not self._setup.tools:
             return self.setup
-        return min(self.setup, round(self._setup.system_tokens * self.ratio))
+        return min(self.setup, self._system)
 
     def calibration(self) -> Calibration:
         return Calibration(self.ratio, self.setup / max(1, self._setup_counted))
@@ -66,6 +79,8 @@ class Meter:
         if not self._setup or self._setup.origin != setup.origin:
             self.scale = setup.calibration.ratio
             self._seen, self._weight = self.scale * PRIOR_TOKENS, PRIOR_TOKENS
+            self._framing = 0.0
+        self._system = round(setup.system_tokens * setup.calibration.ratio)
         self._setup = setup
         self.setup = round(self._setup_counted * setup.calibration.setup_ratio)
         self.measured = False
@@ -74,13 +89,19 @@ class Meter:
     def add(self, counted: int) -> None:
         self.counted += counted
         self._new += counted
+        self._new_messages += 1
 
     def edit(self, counted: int) -> None:
         """What is sent was rewritten, so the last report no longer describes it."""
-        self.counted, self._known, self._new, self._anchored = counted, counted * self.scale, 0, False
+        self.counted = counted
+        self._known = counted * self.scale
+        self._new = self._new_messages = 0
+        self._anchored = False
 
     def report(self, usage: Usage, reply: int, *, thought: bool) -> None:
         """The messages so far took `usage`, and the reply to them, counted as `reply`, joins them."""
+        # A conversation's first reply may have been sized by its length alone.
+        is_counted = self.measured or reply > ROUGH_CHARACTERS // CHARACTERS_PER_TOKEN + MESSAGE_TOKENS
         if not self.measured:
             self._measure_setup(usage.prompt_tokens)
         messages = max(0, usage.prompt_tokens - self.setup)
@@ -90,7 +111,9 @@ class Meter:
             self.scale = _within(messages / self.counted, *RATIO_RANGE)
         plausible = usage.output_tokens >= reply * RATIO_RANGE[0]
         self._known = messages + (usage.output_tokens if plausible else reply * self.ratio)
-        self._new, self._anchored = 0, plausible
+        self._new = self._new_messages = 0
+        self._anchored = plausible
+        self._reply = (reply - MESSAGE_TOKENS, usage.output_tokens) if is_counted and not thought else (0, 0)
         self._unsure = usage.output_tokens if thought else 0
         self.counted += reply
 
@@ -109,7 +132,20 @@ class Meter:
         self.measured = True
 
     def _learn(self, grown: float) -> None:
-        if RATIO_RANGE[0] <= grown / self._new <= RATIO_RANGE[1]:
-            fade = 0.5 ** (self._new / MEMORY_TOKENS)
-            self._seen = self._seen * fade + grown
-            self._weight = self._weight * fade + self._new
+        """Short messages tell of the framing and long ones of the ratio. Neither is taken for the other."""
+        framing = (grown - self._new * self.ratio) / self._new_messages
+        if self._new >= SHORT_MESSAGE_TOKENS * self._new_messages:
+            is_plain = self._weigh(self._new, grown - self._framing * self._new_messages)
+        elif is_plain := FRAMING_RANGE[0] <= framing <= FRAMING_RANGE[1]:
+            self._framing += FRAMING_WEIGHT * (framing - self._framing)
+        # Unseen reasoning is billed and then left out, which would have thrown this step out of range.
+        if is_plain and self._reply[0] >= SHORT_MESSAGE_TOKENS:
+            self._weigh(*self._reply)
+
+    def _weigh(self, counted: int, size: float) -> bool:
+        """False if no tokenizer would count that much text so."""
+        if is_plausible := RATIO_RANGE[0] <= size / counted <= RATIO_RANGE[1]:
+            fade = 0.5 ** (counted / MEMORY_TOKENS)
+            self._seen = self._seen * fade + size
+            self._weight = self._weight * fade + counted
+        return is_plausible

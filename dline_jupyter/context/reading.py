@@ -16,6 +16,7 @@ class Reading:
     messages: int
     budget: Budget | None  # None while the window is unknown
     measured: bool  # False until a request of this conversation has reported its usage
+    instructions: int = 0  # the part of `system` that is from AGENTS.md files
 
     @property
     def used(self) -> int:

@@ -23,6 +23,7 @@ MAX_IMAGE_TOKENS = 4_784
 # The tokenizer's time grows faster than an unbroken run of characters does, so it gets slices.
 SLICE_CHARACTERS = 8_192
 CHARACTERS_PER_TOKEN = 4
+ROUGH_CHARACTERS = 1_000
 
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
@@ -61,7 +62,7 @@ def of_image(image: Image) -> int:
     return min(patches, MAX_IMAGE_TOKENS)
 
 
-def rough(text: str, limit: int = 1_000) -> int:
+def rough(text: str, limit: int = ROUGH_CHARACTERS) -> int:
     """A guess for plain text of up to `limit` characters, and a count for anything else.
 
     A conversation's opening goes by this, since the first usage report measures it anyway. That way the

@@ -3,7 +3,8 @@
 from collections.abc import Container, Iterator
 
 from dline_jupyter.archive.entries import Trim
-from dline_jupyter.context.sent import PLACEHOLDER_TOKENS, Context, Item, counted, split
+from dline_jupyter.context.placeholders import PLACEHOLDER_TOKENS
+from dline_jupyter.context.sent import Context, Item, counted, split
 
 # Dropping goes well below the limit, so that the next requests share a prefix.
 TARGET_SHARE = 0.75

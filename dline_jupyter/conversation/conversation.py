@@ -1,7 +1,19 @@
 """A pointer into the archive's tree, and everything that follows from the path to it."""
 
-from dline_jupyter.archive.entries import ROOT, Entry, Node, Prompt, Recap, Remark, Result, Summary, Trim
+from dline_jupyter.archive.entries import (
+    ROOT,
+    Entry,
+    Node,
+    Prompt,
+    Recap,
+    Remark,
+    Reply,
+    Result,
+    Summary,
+    Trim,
+)
 from dline_jupyter.archive.tree import Tree
+from dline_jupyter.compaction.preparation import Preparation
 from dline_jupyter.context import tokens
 from dline_jupyter.context.sent import Context
 from dline_jupyter.conversation import history
@@ -23,6 +35,7 @@ class Conversation:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.id = tree.id
+        self.preparation: Preparation | None = None  # a summary of this branch, ready or on its way
         self._start_over()
         self._follow()
 
@@ -69,6 +82,15 @@ class Conversation:
         self._start_over()
         self._follow()
 
+    def drop_preparation(self) -> None:
+        if preparation := self.preparation:
+            self.preparation = None
+            preparation.cancel()
+
+    def in_view(self) -> set[int]:
+        """The entries that the model is sent whole."""
+        return {item.id for item in self.context.items if not item.full}
+
     def checkpoints(self) -> list[history.Checkpoint]:
         return history.checkpoints(list(self.tree.nodes.values()))
 
@@ -80,6 +102,8 @@ class Conversation:
         self.held: dict[int, Call] = {}  # results that the model is still owed
         self.todo: tuple[Task, ...] = ()
         self.files: dict[str, None] = {}  # those changed, in order
+        self.made: dict[str, int] = {}  # by variable, the reply whose call made it
+        self._reply = ROOT
         self.sources = Sources()
         self.kernel = ""  # the one that the last prompt came from
         self.described: dict[str, str] = {}  # what the messages that are sent say of its variables
@@ -91,6 +115,15 @@ class Conversation:
             self._start_over()
         for node in nodes:
             self._apply(node)
+        if (preparation := self.preparation) and not self._leads_on_from(preparation.head):
+            self.drop_preparation()
+
+    def _leads_on_from(self, head: int) -> bool:
+        """Whether the path passes through that entry, with nothing summarised or left out since."""
+        for node in reversed(self.path):
+            if node.id == head or isinstance(node.entry, Summary | Trim):
+                return node.id == head
+        return False
 
     def _apply(self, node: Node) -> None:
         self.path.append(node)
@@ -103,6 +136,7 @@ class Conversation:
                     self.held[node.id] = call
                 if call and entry.reason:
                     self.user_texts[node.id] = f"(On denying a call to {call.name}:) {entry.reason}"
+                self.made |= dict.fromkeys(entry.made, self._reply)
                 if entry.change:
                     self.files[entry.change.path] = None
             case Remark():
@@ -117,4 +151,10 @@ class Conversation:
                     self.kernel, self.described = entry.kernel, {}
                 self.described.update(entry.described)
             case Summary() | Trim():
-                self.described = {ERROR: self.described.get(ERROR, "")}  # by now it is old news
+                told = entry.described if isinstance(entry, Summary) else {}
+                self.described = {
+                    ERROR: self.described.get(ERROR, ""),
+                    **told,
+                }  # the error is old news by now
+            case Reply():
+                self._reply = node.id

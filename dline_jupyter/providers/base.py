@@ -49,6 +49,7 @@ class Draft:
         self.started = False  # the server accepted the request
         self.usage: Usage | None = None
         self.cost_usd: float | None = None
+        self.long_writes: int | None = None  # of the tokens written to the cache, where the server tells
         self._on_text = on_text
         self._on_thinking = on_thinking
         self._text: list[str] = []

@@ -1,8 +1,10 @@
 """What a model's name tells of it. A name that tells nothing gets nothing that a server might refuse."""
 
+import math
 import re
 from dataclasses import dataclass
 
+from dline_jupyter.providers.base import LOCAL, Endpoint
 from dline_jupyter.settings.schema import EFFORTS
 
 CLAUDE_WINDOW_TOKENS = 200_000
@@ -12,6 +14,8 @@ GPT_INPUT_TOKENS = 922_000  # the rest of a window of 1,050,000 is for output al
 # Room for long thinking and a whole file, yet a small part of any window that it is counted against.
 LONG_OUTPUT_TOKENS = 32_000
 SHORT_OUTPUT_TOKENS = 4_096
+CLAUDE_CACHE_SECONDS = 300
+GPT_CACHE_SECONDS = 3_600  # it lasts at least 30 minutes from GPT-5.6 on, and for earlier ones up to an hour
 BASIC_EFFORTS = ("low", "medium", "high")
 
 # The minor version is one digit, which tells it from the date in claude-sonnet-4-20250514.
@@ -27,6 +31,16 @@ class Family:
     max_output: int | None = None
     images: bool = True
     binds_thinking: bool = True  # to everything before it in the request
+
+
+def cache_seconds(endpoint: Endpoint) -> float:
+    """After this long without a request, the prompt cache is gone. Where that is not known, never."""
+    family = family_of(endpoint.model)
+    if family.name == "claude" or (
+        endpoint.protocol == "anthropic" and not family.name and endpoint.vendor != LOCAL
+    ):
+        return CLAUDE_CACHE_SECONDS
+    return GPT_CACHE_SECONDS if family.name == "gpt" else math.inf
 
 
 def nearest_effort(effort: str, efforts: tuple[str, ...]) -> str | None:

@@ -14,6 +14,7 @@ from dline_jupyter.conversation.conversation import Conversation
 from dline_jupyter.errors import ProviderError, SettingError, Stopped
 from dline_jupyter.events import Notice, RecordMade
 from dline_jupyter.host import Cell
+from dline_jupyter.phrases import listed
 from dline_jupyter.replay import basis, plan, recording, running
 from dline_jupyter.replay.notebook import Filed
 from dline_jupyter.replay.progress import Progress
@@ -32,6 +33,11 @@ def introduce(progress: Progress, turn: Turn, conversation: Conversation) -> Non
         first = title_of(next(iter(conversation.prompts.values())).text)
         turn.emit(Notice(f"Continuing conversation {conversation.id}, which began “{first}”."))
     progress.has_prompted = True
+    if (names := [each.name for each in turn.instructions]) != progress.instructions:
+        progress.instructions = names
+        turn.emit(
+            Notice(f"Following {listed(names, len(names))}." if names else "There is no AGENTS.md any more.")
+        )
 
 
 @dataclass
@@ -124,7 +130,7 @@ class Asking:
                 conversation.move(head if head in conversation.tree.nodes else ROOT)
             raise
         finally:
-            self.progress.prompts_of_run.add(loop.fitter.prompt)
+            self.progress.prompts_of_run.add(loop.fitter.summarizer.prompt)
             if (made := self._made) and made.entry in conversation.tree.nodes:
                 self.turn.emit(RecordMade(made.record))
             elif made:  # its transaction failed
@@ -139,7 +145,7 @@ class Asking:
         if not notebook.is_stored:
             return
         tree, after = conversation.tree, notebook.latest(conversation)
-        nodes = tree.path(conversation.head, tree.nodes[turn.loop.fitter.prompt].parent)
+        nodes = tree.path(conversation.head, tree.nodes[turn.loop.fitter.summarizer.prompt].parent)
         earlier = [each.record for each in notebook.chain(after)][::-1]
         replaces = [id for each in self.old for id in (each.record.id, *each.record.replaces)]
         record = Record(

@@ -6,6 +6,7 @@ import re
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 
+from dline_jupyter.agent import instructions
 from dline_jupyter.agent.descriptions import describe
 from dline_jupyter.agent.kernel_news import names_in
 from dline_jupyter.agent.turn import Turn
@@ -40,6 +41,8 @@ def of_turn(turn: Turn, nodes: Sequence[Node], tree: Tree, earlier: Iterable[Rec
         samples=turn.has_samples,
         blind=turn.is_blind,
         attached=_digest(turn.attached),
+        instructions=instructions.digest(turn.instructions, personal=False),
+        personal_instructions=instructions.digest(turn.instructions, personal=True),
         error=_error_digest(error),
         error_type=re.split(r"\W*[:\n]", error)[0].rpartition(".")[2][:80],
         quoted=_quoted(nodes, tree),
@@ -75,6 +78,18 @@ def difference(turn: Turn, record: Record, earlier: Sequence[Record], waiting: S
     if basis.attached != _digest(turn.attached):
         return "what the prompt attaches with @ has changed"
     return "" if basis.blind else _error_difference(turn.error, record)
+
+
+def instructions_difference(turn: Turn, record: Record, *, is_foreign: bool) -> str:
+    """A colleague's own instructions are not the author's, just as their model need not be."""
+    if record.basis.instructions != instructions.digest(turn.instructions, personal=False):
+        return "the project's AGENTS.md has changed"
+    own = instructions.digest(turn.instructions, personal=True)
+    return (
+        "your own AGENTS.md has changed"
+        if not is_foreign and record.basis.personal_instructions != own
+        else ""
+    )
 
 
 def attached_to(prompt: Prompt) -> str:

@@ -81,6 +81,7 @@ class Notebook:
 
     def switch(self, conversation: Conversation) -> None:
         if conversation is not self.conversation:
+            self.conversation.drop_preparation()
             self.conversation.tree.notebook = None
             self._others.pop(conversation.id, None)
             self.conversation = conversation

@@ -19,6 +19,7 @@ class Progress:
         self.notebook = notebook
         self.is_steered = False  # the user has chosen a place by hand, so no replay may choose another
         self.has_prompted = False
+        self.instructions: list[str] = []  # the files that the user has been told are read
         self.warnings = list(notebook.saved.problems) if notebook.saved else []  # for the next turn to show
         self.outcomes: dict[str, str] = {}  # by record that has run here: why it is stale, or nothing
         self.overtaken: set[str] = set()  # turns that an edit to a cell above them has set aside

@@ -61,6 +61,8 @@ class Replayer:
             return "the conversation has been moved elsewhere"
         if self.model and record.model and self.model != record.model and not filed.foreign:
             return f"the model: {record.model} → {self.model}"
+        if changed := basis.instructions_difference(self.turn, record, is_foreign=filed.foreign):
+            return changed
         if record.id in progress.overtaken:
             return "a prompt above it was edited"
         if stale := plan.stale_before(notebook, filed, progress.outcomes):

@@ -2,20 +2,26 @@
 
 import heapq
 from collections.abc import Callable
+from functools import partial
 
+from dline_jupyter.agent import instructions
 from dline_jupyter.agent.setup import setup_for
-from dline_jupyter.agent.sizing import budget_for, policy_of
+from dline_jupyter.agent.sizing import budget_for, pace_of, policy_of
 from dline_jupyter.archive.entries import Result, recall_id
 from dline_jupyter.archive.ledger import Ledger
+from dline_jupyter.context.costs import Pace
+from dline_jupyter.context.forecast import Forecast
 from dline_jupyter.context.meter import Meter
 from dline_jupyter.context.reading import Reading, Sample, Weight
 from dline_jupyter.conversation import branches, history
 from dline_jupyter.conversation.conversation import Conversation
 from dline_jupyter.conversation.history import Checkpoint, Exchange, HistoryItem, Listing
 from dline_jupyter.messages import Call
+from dline_jupyter.providers import tariff
 from dline_jupyter.providers.base import Endpoint
 from dline_jupyter.replay.notebook import Notebook
 from dline_jupyter.replay.record import Record
+from dline_jupyter.session.forecasting import Forecaster
 from dline_jupyter.session.runtime import Runtime
 from dline_jupyter.tools.builtin import label
 
@@ -29,6 +35,7 @@ class Report:
         self.free_area = runtime.host.starting_folder
         self._runtime = runtime
         self._notebook = notebook
+        self._forecaster: tuple[object, Forecaster] | None = None
 
     @property
     def theme(self) -> str:
@@ -90,14 +97,30 @@ class Report:
         endpoint, window = self._runtime.model()
         origin = endpoint.origin if endpoint else context.setup.origin
         meter = context.meter
+        standing = instructions.read(self.free_area)
         if not context.setup.origin or origin != context.setup.origin:
             system, tools = self._runtime.equipment(window)
+            system += instructions.for_system_prompt(standing)
             meter = Meter()
             meter.add(context.meter.counted)
             meter.set_up(setup_for(conversation, origin, system, tools.values()))
         parts = meter.system, meter.setup - meter.system, meter.used - meter.setup
-        budget = budget_for(context, endpoint, window, policy_of(self._runtime.settings))
-        return Reading(endpoint.model if endpoint else "", *parts, budget, meter.measured)
+        pace = partial(pace_of, self.ledger, endpoint) if endpoint else Pace
+        budget = budget_for(context, endpoint, window, policy_of(self._runtime.settings), pace)
+        size = round(instructions.size(standing) * meter.ratio)
+        return Reading(endpoint.model if endpoint else "", *parts, budget, meter.measured, size)
+
+    def forecast(self) -> Forecast | None:
+        """What the conversation would have cost under the present rule. None without a price or a request."""
+        conversation = self._current()
+        endpoint, window = self._runtime.model()
+        rates = endpoint and tariff.rates(endpoint)
+        if not (endpoint and rates and rates.output and conversation.context.samples):
+            return None
+        moment = conversation.id, conversation.head, endpoint, window
+        if not self._forecaster or self._forecaster[0] != moment:
+            self._forecaster = moment, Forecaster(conversation, self.ledger, endpoint, rates, window)
+        return self._forecaster[1].under(policy_of(self._runtime.settings))
 
     def largest(self, count: int) -> list[Weight]:
         """The messages that take the most room."""

@@ -4,9 +4,12 @@ import os
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 from dline_jupyter import forks
+from dline_jupyter.agent import instructions
 from dline_jupyter.agent.agents import Agents
+from dline_jupyter.agent.instructions import Instructions
 from dline_jupyter.agent.loop import Loop
 from dline_jupyter.agent.permissions import Grants, Permissions
 from dline_jupyter.agent.prompts import SHORT_SYSTEM, SYSTEM
@@ -50,6 +53,7 @@ class Runtime:
         self._connected_as: object = None
         self._servers: Servers | None = None
         self._server_tools: list[Tool] = []
+        self._conversations: WeakSet[Conversation] = WeakSet()  # any may have a summary on its way
         self._lock = threading.RLock()
         forks.renew(self)
         for variable in KEY_VARIABLES:
@@ -71,6 +75,9 @@ class Runtime:
         window = connection.known_window(endpoint, self.settings) if endpoint else None
         return endpoint, window or self.settings.context_window or None
 
+    def instructions(self) -> list[Instructions]:
+        return instructions.read(self.host.starting_folder)
+
     def equipment(self, window: int | None) -> tuple[str, dict[str, Tool]]:
         """The system prompt and the tools that suit a model with this window."""
         budget = divide(window, policy_of(self.settings))
@@ -87,8 +94,15 @@ class Runtime:
             provider = self._connect(emit)
             self._start_servers(emit)
         system, tools = self.equipment(provider.limits.window)
+        found = self.instructions()
+        budget = divide(provider.limits.window, policy_of(self.settings))
+        instructions.check_size(found, budget.window if budget else None)
+        system += (standing := instructions.for_system_prompt(found))
+        self._conversations.add(conversation)
         model = Model(provider, self.database, conversation.id)
-        agents = Agents(model, self.settings, self.host, self.grants, registry.notify, cancel, journal)
+        agents = Agents(
+            model, self.settings, self.host, self.grants, registry.notify, cancel, journal, standing
+        )
         origin = provider.endpoint.origin
         return agents.loop(conversation, tools, emit), lambda: set_up(
             conversation, origin, system, tools.values()
@@ -122,6 +136,8 @@ class Runtime:
         return endpoint.model
 
     def close(self) -> None:
+        for conversation in list(self._conversations):
+            conversation.drop_preparation()
         self.journals.close()
         if self._servers:
             self._servers.close()
@@ -133,6 +149,7 @@ class Runtime:
         self._lock = threading.RLock()
         self._provider = None
         self._servers = None
+        self._conversations = WeakSet()
 
     def _connection_settings(self) -> object:
         named = self.settings.file.providers

@@ -81,8 +81,11 @@ class Session:
             self.notebook.path = cell.notebook
             self.notebook.store()
 
-    def start(self, prompt: str, cell: Cell | None = None) -> Run[Answer]:
-        """A turn. Without a cell it follows the last turn, and is never replayed."""
+    def start(self, prompt: str, cell: Cell | None = None, *, looking_ahead: bool = False) -> Run[Answer]:
+        """A turn. Without a cell it follows the last turn, and is never replayed.
+
+        `looking_ahead` is for a user who will go on: it may start a summary for their next turn.
+        """
         prompt = checked_prompt(prompt)
         runtime = self.runtime
         notes = Notes()
@@ -106,6 +109,8 @@ class Session:
                         journals.add(
                             PastTurn(journal, turn.conversation, turn.entry, cell, turn.replayed, tell)
                         )
+                if looking_ahead and not turn.replayed:
+                    turn.loop.fitter.prepare_for_next_turn()
                 return turn.answer()
 
         return Run(work, notes)
@@ -123,7 +128,7 @@ class Session:
         """Put a summary in place of the turns from this one on. By default, that is the last."""
         text = f"/rewind {number or ''} --summarize"
         return self._summarizing(
-            text, "recap", cell, lambda loop: loop.fitter.recap(self._before_turn(number))
+            text, "recap", cell, lambda loop: loop.fitter.summarizer.recap(self._before_turn(number))
         )
 
     def rewind(self, number: int | None, cell: Cell | None = None) -> Done:
@@ -175,6 +180,8 @@ class Session:
     def delete(self, id: str) -> None:
         self._check_idle()
         id = branches.resolve(self.conversation.tree, id)
+        if id == self.conversation.id:
+            self.conversation.drop_preparation()
         # These go first: on a full disk, the archive can use the room.
         shutil.rmtree(folders.outputs_folder(id), ignore_errors=True)
         directory.delete(self.runtime.database, id)

@@ -40,6 +40,7 @@ class Prices(msgspec.Struct, frozen=True):
     output: Dollars
     cache_read: Dollars | None = None
     cache_write: Dollars | None = None
+    cache_write_1h: Dollars | None = None
 
 
 class NamedProvider(msgspec.Struct, frozen=True):

@@ -45,6 +45,9 @@ class Schema(Configurable):
     max_reserve = Int(30, help="The most room to keep for a summary, in thousands of tokens.")
     max_context = Int(0, help="A cap on the window, in thousands of tokens. 0: no cap.")
     summary_strategy = Enum(("auto", "rolling", "merge"), "auto", help="How a long history is summarised.")
+    cache_lifetime = Enum(
+        ("auto", "5m", "1h"), "auto", help="How long Claude's prompt cache lasts. auto: by your own pauses."
+    )
     focus_chain = Bool(True, help="Whether the to-do list feeds each summary.")
     max_steps = Int(200, help="The most requests that one turn may make, its subagents' included.")
     max_turn_cost = Float(0.0, help="The most that one turn may cost, in US dollars. 0: no limit.")

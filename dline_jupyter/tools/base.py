@@ -53,6 +53,7 @@ class Scope:
     delegate: Callable[[str, "Scope"], Outcome]  # gives a task to a subagent
     assigned: dict[str, object]  # the variables that this turn's code has assigned, off the main thread
     journal: Journal | None = None  # of a turn that can be undone
+    in_view: Callable[[], set[int]] = set  # the entries that the model is sent whole
 
 
 @dataclass(frozen=True)

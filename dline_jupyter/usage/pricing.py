@@ -42,6 +42,13 @@ def catalogue_window(model: str, vendor: str | None) -> int | None:
     return entry.context_window if entry else None
 
 
+def price_step(model: str, vendor: str | None, at: datetime) -> int | None:
+    """The least size of a request past which the catalogue's price of input rises."""
+    entry = _catalogued(model, vendor)
+    tiers = getattr(entry.get_prices(at).input_mtok, "tiers", ()) if entry else ()
+    return min((int(tier.start) for tier in tiers), default=None)
+
+
 def _charged(usage: Usage, prices: Prices) -> float:
     write = prices.input if prices.cache_write is None else prices.cache_write
     return (

@@ -37,6 +37,7 @@ class Statistics:
     models: dict[str, Spend]  # most tokens first
     sessions: int
     longest_session_seconds: float
+    active_days: set[date]  # of all time, since a streak may have begun before `first`
 
     @property
     def length_days(self) -> int:
@@ -53,11 +54,13 @@ class Statistics:
     @property
     def current_streak(self) -> int:
         """A streak stands until a whole day has passed without a request."""
-        return _streak(self.days, self.last) or _streak(self.days, self.last - DAY)
+        return _streak(self.active_days, self.last) or _streak(self.active_days, self.last - DAY)
 
     @property
     def longest_streak(self) -> int:
-        return max((_streak(self.days, day) for day in self.days if day + DAY not in self.days), default=0)
+        return max(
+            (_streak(self.active_days, day) for day in self.days if day + DAY not in self.days), default=0
+        )
 
 
 def bill(ledger: Ledger, conversation: str) -> Bill:
@@ -78,7 +81,8 @@ def statistics(ledger: Ledger, today: date, length_days: int | None = None) -> S
     days = _grouped(totals, lambda total: date.fromisoformat(total.name))
     # After a flight west, the newest request can be dated tomorrow.
     first, last = since or min([today, *days]), max([today, *days])
-    return Statistics(first, last, _sum(totals), days, _by_model(totals), *ledger.sessions(since))
+    active = ledger.active_days() if since else set(days)
+    return Statistics(first, last, _sum(totals), days, _by_model(totals), *ledger.sessions(since), active)
 
 
 def cache_hit_rate(usage: Usage) -> float | None:

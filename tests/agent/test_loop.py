@@ -301,7 +301,9 @@ def test_denial_reason_reaches_the_model_and_survives_a_compaction(provider, des
     desk.ask("Go")
     assert desk.user.questions[0].detail == "ran = 1" and "ran" not in desk.user.namespace
     assert "Use a copy." in provider.turns[1].last.text
-    desk.ask(prose(300))
+    provider.script(prose(600), "Done.")
+    desk.ask("More")
+    desk.ask("More still")
     desk.compact()
     desk.ask("Next")
     assert re.search(r"<user-prompt[^<]*Use a copy\.", provider.turns[-1].text)

@@ -45,3 +45,16 @@ def test_other_conversations_and_bad_ids_are_out_of_reach(provider, desk, start)
     for id in ("m2", "nonsense"):
         assert "no message" in recalled(desk, provider, id=id)
     assert "Give a query" in recalled(desk, provider)
+
+
+def test_query_need_not_match_in_every_word_and_what_is_in_view_comes_last(provider, desk):
+    provider.script(prose(2_000) + " The warehouse flooded in March. " + prose(2_000), "Noted.")
+    desk.ask("Why were orders late?")
+    desk.ask("Thanks")
+    provider.script_summaries("The warehouse flood in March delayed orders.")
+    desk.compact()
+    provider.call("recall", query="warehouse flooding reason delays")
+    desk.ask("Remind me")
+    first, *_, last = provider.turns[-1].last.text.splitlines()[1:]
+    assert "(reply): " in first and "The warehouse flooded in March" in first
+    assert "(summary, still in view)" in last

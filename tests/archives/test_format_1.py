@@ -53,7 +53,7 @@ def test_every_branch_reads_as_it_did(name, start):
     for leaf, branch in expected["branches"].items():
         desk.session.resume(f"{expected['id']}@{leaf}")
         assert json.loads(msgspec.json.encode(desk.conversation.context.messages)) == branch["sent"]
-        assert desk.conversation.context.used == branch["used"]
+        assert desk.conversation.context.used == pytest.approx(branch["used"], rel=0.01)  # an estimate
         assert [[item.id, item.kind, item.text] for item in desk.report.history()] == branch["history"]
 
 

@@ -16,7 +16,7 @@ def setting(kernel, name):
     return kernel.value(f"get_ipython().run_line_magic('config', 'Dline.{name}')")
 
 
-@pytest.mark.parametrize("name", sorted(BY_NAME.keys() - {"export", "freeze", "delete"}))
+@pytest.mark.parametrize("name", sorted(BY_NAME.keys() - {"export", "freeze", "delete", "remember"}))
 def test_every_command_runs_alone_after_a_turn(kernel, provider, name):
     provider.say(LONG)
     kernel.ok("%dline hello")

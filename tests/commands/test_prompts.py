@@ -25,7 +25,7 @@ def prompts(kernel):
         "from dline_jupyter.commands.extension import current as _current\n"
         "x, L, _prompts = 42, [], []\n"
         "from dline_jupyter.session.run import Run as _Run\n"
-        "_current().session.start = lambda text, cell: _Run(lambda *_: _prompts.append(text))"
+        "_current().session.start = lambda text, *_, **__: _Run(lambda *_: _prompts.append(text))"
     )
 
     def prompts(code):

@@ -20,8 +20,8 @@ FIRST_RULE = "Never write to the folder raw/, whatever happens."
 class Coverage:
     """After each compaction, checks every message of the path against what the provider was really sent."""
 
-    def __init__(self, desk, provider):
-        self.desk, self.provider = desk, provider
+    def __init__(self, desk, provider, forgetting=True):
+        self.desk, self.provider, self.forgetting = desk, provider, forgetting
         self.checked, self.compactions = set(), 0
         desk.listeners.append(self.check)
 
@@ -40,7 +40,8 @@ class Coverage:
                     f"m{node.id} is lost"
                 )
                 self.checked.add(node.id)
-        self.provider.requests.clear()
+        if self.forgetting:
+            self.provider.requests.clear()
 
 
 def assert_no_loop(conversation):

@@ -6,6 +6,7 @@ from dline_jupyter.errors import CompactionError, SettingError
 from dline_jupyter.events import CompactionFinished
 from tests.compaction.test_summaries import fill, shrunk
 from tests.scripted import fail
+from tests.sessions import prose
 
 
 @pytest.fixture(autouse=True)
@@ -77,3 +78,14 @@ def test_text_summary_after_a_native_one_covers_only_later_messages(provider, de
     desk.ask("Next")
     assert compaction_items(provider.turns[-1]) and "Later notes." in provider.turns[-1].text
     assert not provider.refusals
+
+
+def test_focus_is_sent_with_it_and_does_not_stay(provider, start):
+    provider.use(protocol="openai-responses")
+    desk = start()
+    provider.say(prose(2_000))
+    desk.ask("One")
+    desk.ask("Two")
+    desk.compact("the refunds")
+    desk.ask("Three")
+    assert b"the refunds" in provider.summaries[0].raw and b"the refunds" not in provider.turns[-1].raw

@@ -376,3 +376,33 @@ def test_with_auto_compact_off_old_turns_are_trimmed_and_the_user_is_told(each_p
     assert "<answer 0>" in text and "<answer 12>" in text and "Question 1\n" not in text + "\n"
     assert any("old turns" in notice.text for notice in desk.seen(Notice))
     assert not each_provider.summaries and not each_provider.refusals
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "An error occurred. Please try again later.",
+        "Sorry, I can't help with that.",
+        "I’m unable to summarise this conversation.",
+        "The server is currently overloaded.",
+        "抱歉，我无法完成这个请求。",
+        "<think>What matters here?</think>",
+        "<think>Never finished",
+        '<tool_call>{"name": "python"}</tool_call>',
+    ],
+)
+def test_excuse_or_bare_thinking_is_no_summary(provider, desk, text):
+    provider.script(prose(2_000), "Done.")
+    desk.ask("One")
+    desk.ask("Two")
+    provider.script_summaries(text, "<think>Hm.</think>\nThe user hit an error, and was sorry. It is fixed.")
+    desk.compact()
+    assert desk.conversation.checkpoints()[0].summary == "The user hit an error, and was sorry. It is fixed."
+
+
+def test_compaction_that_would_make_a_short_conversation_larger_is_refused(provider, desk):
+    desk.ask(prose(200))
+    desk.ask("Two")
+    with pytest.raises(CompactionError, match="It is short already, and is unchanged"):
+        desk.compact()
+    assert not desk.conversation.checkpoints()

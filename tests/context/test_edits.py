@@ -3,11 +3,13 @@
 import pytest
 
 from dline_jupyter.archive.entries import Summary
+from dline_jupyter.context.budget import Policy, divide
 from dline_jupyter.context.clearing import plan_clearing
-from dline_jupyter.context.sent import PLACEHOLDER_TOKENS
 from dline_jupyter.context.trimming import plan_trim
 from dline_jupyter.messages import Message
 from tests.context.histories import History
+
+BUDGET = divide(100_000, Policy())
 
 
 def aged(result, others=0, **fields):
@@ -22,25 +24,25 @@ def aged(result, others=0, **fields):
 
 @pytest.mark.parametrize(("size", "moves"), [(50_000, False), (50_001, True)])
 def test_clearing_starts_past_half_the_window(size, moves):
-    assert bool(plan_clearing(aged(size)[0].context, 100_000)) == moves
+    assert bool(plan_clearing(aged(size)[0].context, BUDGET)) == moves
 
 
-@pytest.mark.parametrize(("gain", "moves"), [(4_999, False), (5_000, True)])
-def test_clearing_must_free_a_twentieth_of_the_window(gain, moves):
-    history, _ = aged(gain + PLACEHOLDER_TOKENS, others=60_000)
-    assert bool(plan_clearing(history.context, 100_000)) == moves
+@pytest.mark.parametrize(("size", "moves"), [(5_400, False), (5_500, True)])
+def test_clearing_must_free_a_twentieth_of_the_window(size, moves):
+    history, _ = aged(size, others=60_000)
+    assert bool(plan_clearing(history.context, BUDGET)) == moves
 
 
 @pytest.mark.parametrize(("text", "moves"), [("x" * 1_000, False), ("é" * 501, True)], ids=["at", "over"])
 def test_only_results_over_a_thousand_bytes_are_cleared(text, moves):
-    assert bool(plan_clearing(aged(60_000, text=text)[0].context, 100_000)) == moves
+    assert bool(plan_clearing(aged(60_000, text=text)[0].context, BUDGET)) == moves
 
 
 def test_last_ten_messages_are_never_cleared():
     history = History()
     history.prompt()
     first, second, *_ = history.round(*[10_000] * 11)
-    clearing, _ = plan_clearing(history.context, 100_000)
+    clearing, _ = plan_clearing(history.context, BUDGET)
     history.add(clearing)
     assert f'recall(id="m{first}")' in history.text(first)
     assert history.text(second) == "x" * 1_001
@@ -48,13 +50,13 @@ def test_last_ten_messages_are_never_cleared():
 
 def test_clearing_point_stays_until_the_cleared_request_passes_half_again():
     history, _ = aged(60_000)
-    history.add(plan_clearing(history.context, 100_000)[0])
+    history.add(plan_clearing(history.context, BUDGET)[0])
     history.round(40_000)
     for _ in range(6):
         history.turn(0)
-    assert plan_clearing(history.context, 100_000) is None
+    assert plan_clearing(history.context, BUDGET) is None
     history.turn(10_000)
-    assert plan_clearing(history.context, 100_000)
+    assert plan_clearing(history.context, BUDGET)
 
 
 def test_compaction_resets_the_clearing_point():
@@ -64,7 +66,7 @@ def test_compaction_resets_the_clearing_point():
     (result,) = history.round(60_000)
     for _ in range(5):
         history.turn(0)
-    history.add(plan_clearing(history.context, 100_000)[0])
+    history.add(plan_clearing(history.context, BUDGET)[0])
     history.add(Summary(Message("user", "notes"), 5, "notes", "", 0, through))
     assert history.text(result) == "x" * 1_001
 

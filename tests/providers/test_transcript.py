@@ -36,7 +36,7 @@ def test_after_any_edits_the_bytes_are_those_of_a_fresh_encoding():
         fresh.update(messages)
         kept.update(messages)
         assert kept.fragments() == fresh.fragments()
-        assert kept.marked_fragments(True) == fresh.marked_fragments(True)
+        assert kept.marked_fragments({"mark": 1}, True) == fresh.marked_fragments({"mark": 1}, True)
 
 
 def test_step_encodes_only_the_end_of_a_long_history():

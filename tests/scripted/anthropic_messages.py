@@ -22,6 +22,7 @@ from tests.scripted.request import (
 
 NAME = "anthropic"
 MAX_BREAKPOINTS = 4
+LIFETIME_SECONDS = {"5m": 300, "1h": 3_600}
 OPTIONS = {"model", "max_tokens", "system", "stream", "tool_choice", "thinking", "output_config", "metadata"}
 OPTIONS |= {"cache_control", "stop_sequences", "service_tier", "context_management"}
 STOPS = {"end": "end_turn", "calls": "tool_use", "length": "max_tokens", "refusal": "refusal"}
@@ -53,9 +54,14 @@ def read(request):
         request.messages += messages
         request.blocks += blocks
     if options.get("cache_control"):
-        request.blocks[-1] = request.blocks[-1]._replace(marked=True)
+        request.blocks[-1] = request.blocks[-1]._replace(marked=_lifetime(options["cache_control"]))
 
-    marks = sum(block.marked for block in request.blocks)
+    lifetimes = [block.marked for block in request.blocks if block.marked]
+    require(
+        lifetimes == sorted(lifetimes, reverse=True), "A ttl='1h' block must not come after a ttl='5m' one."
+    )
+    request.caches_long = LIFETIME_SECONDS["1h"] in lifetimes
+    marks = len(lifetimes)
     require(marks <= MAX_BREAKPOINTS, f"A maximum of 4 blocks with cache_control may be provided: {marks}.")
     require(request.last.role != "assistant", "This model does not support assistant message prefill.")
     check_pairing(
@@ -75,7 +81,7 @@ def _parts(content):
 @remembered
 def _tool(raw):
     tool = json.loads(raw)
-    marked = bool(tool.pop("cache_control", None))
+    marked = _lifetime(tool.pop("cache_control", None))
     require(tool["input_schema"].get("type") == "object", "input_schema.type: Input should be 'object'")
     return tool_block(tool["name"], tool, marked)
 
@@ -101,7 +107,7 @@ def _message(raw):
 
 def _block(role, part):
     part = dict(part)
-    marked, kind, detail = bool(part.pop("cache_control", None)), part["type"], None
+    marked, kind, detail = _lifetime(part.pop("cache_control", None)), part["type"], None
     if kind == "tool_use":
         require(isinstance(part["input"], dict), "tool_use.input: Input should be a valid dictionary")
         plain = part["id"].replace("_", "a").replace("-", "a")
@@ -177,6 +183,10 @@ def whole(request):
             "cache_read_input_tokens": usage.cache_read_tokens,
             "cache_creation_input_tokens": usage.cache_write_tokens,
             "output_tokens": usage.output_tokens,
+            "cache_creation": {
+                "ephemeral_5m_input_tokens": 0 if request.caches_long else usage.cache_write_tokens,
+                "ephemeral_1h_input_tokens": usage.cache_write_tokens if request.caches_long else 0,
+            },
         }
     return message
 
@@ -207,3 +217,7 @@ def events(request):
     stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
     yield {"type": "message_delta", "delta": stop, **billed}, 0
     yield {"type": "message_stop"}, 0
+
+
+def _lifetime(control):
+    return LIFETIME_SECONDS[control.get("ttl", "5m")] if control else 0

@@ -52,7 +52,7 @@ class Block(NamedTuple):
     key: int
     tokens: int
     kind: str
-    marked: bool = False  # a cache breakpoint
+    marked: int = 0  # of a cache breakpoint, its lifetime in seconds
     detail: object = None
 
 
@@ -85,6 +85,7 @@ class Request:
     usage: Usage | None = None
     reply: object = None
     refusal: str | None = None
+    caches_long: bool = False
     number: int = 0
     arrived: float = 0  # when its last byte was read, by time.time()
     answered: float = 0  # when the last byte of its reply was handed over

@@ -63,7 +63,7 @@ def test_last_seven_days_include_today_and_nothing_older(ledger):
     week, ever = statistics(ledger, date(2026, 6, 10), 7), statistics(ledger, date(2026, 6, 10))
     assert (week.length_days, week.sessions, week.spend.requests) == (7, 2, 2)
     assert (week.favourite_model, week.most_active_day) == ("large", date(2026, 6, 4))
-    assert week.longest_session_seconds == 3_602
+    assert week.longest_session_seconds == 2  # from its requests within the week
     assert (ever.length_days, ever.sessions, ever.favourite_model) == (10, 3, "early")
 
 
@@ -78,3 +78,10 @@ def test_request_keeps_its_day_after_a_flight_west(ledger, live_in):
 def test_empty_ledger_has_no_favourite(ledger):
     stats = statistics(ledger, date(2026, 6, 1))
     assert (stats.favourite_model, stats.most_active_day, stats.longest_streak) == (None, None, 0)
+
+
+def test_streak_that_began_before_the_range_has_its_real_length(ledger):
+    for day in range(1, 13):
+        ledger.record(charge(f"2026-06-{day:02}T12:00"))
+    week = statistics(ledger, date(2026, 6, 12), 7)
+    assert (week.current_streak, week.longest_streak, len(week.days)) == (12, 12, 7)

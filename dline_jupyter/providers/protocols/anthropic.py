@@ -12,7 +12,6 @@ from dline_jupyter.providers.failures import Garbled, Reported
 from dline_jupyter.providers.families import nearest_effort
 from dline_jupyter.providers.profile import Profile
 from dline_jupyter.providers.protocols.wire import (
-    BREAKPOINT,
     Count,
     Dollars,
     Json,
@@ -36,12 +35,17 @@ STOPS: dict[str | None, Stop] = {
 }
 
 
+class _Writes(msgspec.Struct):
+    ephemeral_1h_input_tokens: Count = None
+
+
 class _Billed(msgspec.Struct):
     input_tokens: Count = None
     cache_read_input_tokens: Count = None
     cache_creation_input_tokens: Count = None
     output_tokens: Count = None
     cost: Dollars = None
+    cache_creation: _Writes | None = None
 
 
 class ContentBlock(msgspec.Struct):
@@ -158,12 +162,14 @@ class MessagesReader(Reader):
 
     def _bill(self, billed: _Billed | None) -> None:
         """Each count is the total so far, and one that is left out stands."""
-        if billed and any(stated := msgspec.structs.astuple(billed)[:-1]):
+        if billed and any(stated := msgspec.structs.astuple(billed)[:4]):
             earlier = msgspec.structs.astuple(self.draft.usage or Usage())
             self.draft.usage = Usage(
                 *(old if new is None else new for new, old in zip(stated, earlier, strict=True))
             )
             self.draft.cost_usd = billed.cost
+            if billed.cache_creation:
+                self.draft.long_writes = billed.cache_creation.ephemeral_1h_input_tokens
 
 
 class Messages(Wire):
@@ -181,7 +187,7 @@ class Messages(Wire):
             "stream": True,
         }
         if request.system.strip():
-            options["system"] = [{"type": "text", "text": request.system, **BREAKPOINT}]
+            options["system"] = [{"type": "text", "text": request.system, **self.breakpoint(request)}]
         if request.tools:
             options["tools"] = [
                 {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
@@ -191,7 +197,7 @@ class Messages(Wire):
                 options["tool_choice"] = {"type": "none"}
         return options | self._thinking(request)
 
-    def items(self, group: Sequence[Message], marked: bool) -> list[Json]:
+    def items(self, group: Sequence[Message], mark: Json) -> list[Json]:
         first = group[0]
         items: list[Json] = []
         if first.role == "assistant":
@@ -200,8 +206,8 @@ class Messages(Wire):
             items.append({"role": "user", "content": _content(first)})
         if results := [_result(message) for message in group if message.role == "tool"]:
             items.append({"role": "user", "content": results})
-        if marked:
-            items[-1]["content"][-1] |= BREAKPOINT
+        if mark:
+            items[-1]["content"][-1] |= mark
         return items
 
     def _reply(self, message: Message) -> list[Json]:

@@ -7,7 +7,7 @@ from dline_jupyter.messages import Call, Image, Message, Request
 from dline_jupyter.providers.base import Endpoint
 from dline_jupyter.providers.profile import Profile
 from dline_jupyter.providers.protocols.chat_reader import ChatReader
-from dline_jupyter.providers.protocols.wire import BREAKPOINT, Json, Wire, data_url, encode, valid_arguments
+from dline_jupyter.providers.protocols.wire import Json, Wire, data_url, encode, valid_arguments
 
 IMAGES_FOLLOW = "[The images are in the next message.]"
 IMAGES_FROM_TOOLS = "These are the images from the tool results above."
@@ -58,9 +58,11 @@ class ChatCompletions(Wire):
     def leading(self, request: Request) -> list[bytes]:
         if not request.system:
             return []
-        return [encode({"role": "system", "content": self._content(request.system, (), self.marks_cache)})]
+        return [
+            encode({"role": "system", "content": self._content(request.system, (), self.breakpoint(request))})
+        ]
 
-    def items(self, group: Sequence[Message], marked: bool) -> list[Json]:
+    def items(self, group: Sequence[Message], mark: Json) -> list[Json]:
         items: list[Json] = []
         images: list[Image] = []
         for message in group:
@@ -76,15 +78,15 @@ class ChatCompletions(Wire):
                 images += message.images
         if images:
             items.append({"role": "user", "content": self._content(IMAGES_FROM_TOOLS, images)})
-        if marked and isinstance(content := items[-1]["content"], list):
-            content[-1] |= BREAKPOINT
+        if mark and isinstance(content := items[-1]["content"], list):
+            content[-1] |= mark
         return items
 
-    def _content(self, text: str, images: Sequence[Image] = (), marked: bool = False) -> str | list[Json]:
+    def _content(self, text: str, images: Sequence[Image] = (), mark: Json | None = None) -> str | list[Json]:
         """Where any message may take a breakpoint, all have parts, so that the mark alone differs."""
         if not (images or self.marks_cache):
             return text
-        parts: list[Json] = [{"type": "text", "text": text, **(BREAKPOINT if marked else {})}] if text else []
+        parts: list[Json] = [{"type": "text", "text": text, **(mark or {})}] if text else []
         return parts + [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in images]
 
     def _reply(self, message: Message) -> Json:

@@ -254,7 +254,7 @@ class Responses(Wire):
             Completion(message, "end", billed.usage(), billed.cost) if billed else Completion(message, "end")
         )
 
-    def items(self, group: Sequence[Message], marked: bool) -> list[Json]:
+    def items(self, group: Sequence[Message], mark: Json) -> list[Json]:
         items: list[Json] = []
         for message in group:
             if message.role == "assistant":

@@ -5,6 +5,7 @@ import itertools
 import operator
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -13,9 +14,10 @@ from dline_jupyter.messages import Call, Message
 # The strictest rules of any server: Anthropic's characters, and the length that Chat Completions allows.
 PORTABLE_ID = re.compile("[A-Za-z0-9_-]{1,40}")
 MAX_NAME_CHARACTERS = 64
+MAX_BREAKPOINTS = 3  # the system prompt has the fourth
 
-Encode = Callable[[Sequence[Message], bool], bytes]
-"""Turns a group into comma-separated items, with a cache breakpoint at its end if asked."""
+Encode = Callable[[Sequence[Message], dict[str, Any]], bytes]
+"""Turns a group into comma-separated items, with the given cache breakpoint at its end."""
 
 
 class Transcript:
@@ -47,7 +49,7 @@ class Transcript:
 
         for end in range(start + 1, len(messages) + 1):
             if end == len(messages) or messages[end].role != "tool":
-                if fragment := self._encode(self._group(start, end), False):
+                if fragment := self._encode(self._group(start, end), {}):
                     self._starts.append(start)
                     self._fragments.append(fragment)
                 start = end
@@ -55,12 +57,23 @@ class Transcript:
     def fragments(self) -> list[bytes]:
         return self._fragments.copy()
 
-    def marked_fragments(self, cache_tail: bool) -> list[bytes]:
-        """With breakpoints. One is where an earlier request ended, so the lookback never matters."""
+    def marked_fragments(
+        self, mark: dict[str, Any], cache_tail: bool, stable: Sequence[int] = ()
+    ) -> list[bytes]:
+        """With breakpoints. One is where an earlier request ended, so the lookback never matters.
+
+        One is before each of the messages `stable`, so that the cache has what a clearing leaves as it is.
+        """
         messages = self._messages
         if cache_tail:
             replies = (at for at in reversed(range(len(messages))) if messages[at].role == "assistant")
-            ends = {next(replies, 0), len(messages)}
+            groups = (bisect.bisect_right(self._starts, place) - 1 for place in stable)
+            wanted = [
+                len(messages),
+                *(self._starts[group] for group in groups if group > 0),
+                next(replies, 0),
+            ]
+            ends = set(list(dict.fromkeys(wanted))[:MAX_BREAKPOINTS])
             if len(messages) not in self._cached[-1:]:
                 self._cached.append(len(messages))
         else:
@@ -73,7 +86,7 @@ class Transcript:
                 results = itertools.takewhile(
                     lambda message: message.role == "tool", messages[start + 1 : end]
                 )
-                fragments[index] = self._encode(self._group(start, start + 1 + len(list(results))), True)
+                fragments[index] = self._encode(self._group(start, start + 1 + len(list(results))), mark)
         return fragments
 
     def _group(self, start: int, end: int) -> list[Message]:

@@ -23,7 +23,6 @@ from dline_jupyter.providers.protocols.transcript import PORTABLE_ID, Transcript
 MAX_TRANSCRIPTS = 24
 NO_TEXT = "(empty)"
 NO_IMAGE = "[An image is left out here, because this model can't see images.]"
-BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
 
 Json = dict[str, Any]
 Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)] | None
@@ -135,7 +134,8 @@ class Wire(ABC):
     # What a request can do without, and the words in which servers refuse it.
     optional: ClassVar[Mapping[str, str]] = {
         "images": r"image.{0,80}(not |un)support|(not|n't|unknown variant|missing data|found that support)"
-        r".{0,40}(image[ _](input|url)|images|multi-?modal|\bvision)|image_url is only supported"
+        r".{0,40}(image[ _](input|url)|images|multi-?modal|\bvision)|image_url is only supported",
+        "ttl": r"\bttl\b",
     }
 
     def __init__(self, endpoint: Endpoint, profile: Profile, images: bool) -> None:
@@ -155,12 +155,19 @@ class Wire(ABC):
         """Every field of the body but the messages."""
 
     @abstractmethod
-    def items(self, group: Sequence[Message], marked: bool) -> Sequence[object]:
-        """A user's message, or an assistant's and the results of its calls, as the protocol has them."""
+    def items(self, group: Sequence[Message], mark: Json) -> Sequence[object]:
+        """A user's message, or an assistant's and the results of its calls, as the protocol has them.
+
+        `mark` is the cache breakpoint to put at its end, if any.
+        """
 
     def leading(self, request: Request) -> list[bytes]:
         """Items that go before the messages."""
         return []
+
+    def breakpoint(self, request: Request) -> Json:
+        lifetime = {"ttl": "1h"} if request.cache_long and "ttl" not in self.refused else {}
+        return {"cache_control": {"type": "ephemeral", **lifetime}} if self.marks_cache else {}
 
     def keeps_id(self, id: str) -> object:
         return PORTABLE_ID.fullmatch(id)
@@ -173,7 +180,7 @@ class Wire(ABC):
             transcript = self._transcripts.pop(first, None) or Transcript(self._encode, self.keeps_id)
             transcript.update(request.messages)
             parts = (
-                transcript.marked_fragments(request.cache_tail)
+                transcript.marked_fragments(self.breakpoint(request), request.cache_tail, request.stable)
                 if self.marks_cache
                 else transcript.fragments()
             )
@@ -203,7 +210,7 @@ class Wire(ABC):
     def seal(self, blocks: object, *, bound: bool = False) -> Opaque:
         return Opaque(self.origin, encode(blocks).decode(), bound)
 
-    def _encode(self, group: Sequence[Message], marked: bool) -> bytes:
+    def _encode(self, group: Sequence[Message], mark: Json) -> bytes:
         first = group[0]
         if first.role == "user" and first.opaque:
             if first.opaque.origin != self.origin:
@@ -214,7 +221,7 @@ class Wire(ABC):
             return first.opaque.data[1:-1].encode()
         if first.role == "assistant" and not (first.calls or first.text.strip()):
             return b""
-        return encode(self.items([self._acceptable(message) for message in group], marked))[1:-1]
+        return encode(self.items([self._acceptable(message) for message in group], mark))[1:-1]
 
     def _acceptable(self, message: Message) -> Message:
         if message.images and "images" in self.refused:

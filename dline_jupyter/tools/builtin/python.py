@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 
 import msgspec
+from msgspec.structs import replace
 
 from dline_jupyter.interrupts import on_main_thread
 from dline_jupyter.messages import Outcome
@@ -10,6 +11,8 @@ from dline_jupyter.tools.arguments import typed_tool
 from dline_jupyter.tools.base import Action, Scope, ToolError
 from dline_jupyter.tools.running import writes
 from dline_jupyter.tools.running.sharing import taking_turns
+
+MAX_NOTED_NAMES = 200
 
 
 class _Arguments(msgspec.Struct):
@@ -28,7 +31,11 @@ def _prepare(arguments: _Arguments, scope: Scope) -> Action:
                 stack.enter_context(taking_turns(code, scope.host.namespace, scope.assigned))
             if journal:
                 stack.enter_context(writes.reported_to(stack.enter_context(journal.running(code))))
-            return scope.host.run_python(code, scope.on_output)
+            before = set(scope.host.namespace)
+            outcome = scope.host.run_python(code, scope.on_output)
+            new = (name for name in list(scope.host.namespace) if name not in before)
+            made = [name for name in new if isinstance(name, str) and name.isidentifier() and name[0] != "_"]
+            return replace(outcome, made=tuple(made[:MAX_NOTED_NAMES]))
 
     return Action("run", "Python", run, code, "python", lambda: journal.foresee(code) if journal else [])
 

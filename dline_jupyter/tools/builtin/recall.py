@@ -1,5 +1,6 @@
 """The `recall` tool: reading back whatever was summarised or cleared."""
 
+import re
 from collections.abc import Iterator
 
 import msgspec
@@ -10,10 +11,12 @@ from dline_jupyter.context import tokens
 from dline_jupyter.messages import Outcome
 from dline_jupyter.tools.arguments import typed_tool
 from dline_jupyter.tools.base import Action, Scope, ToolError
+from dline_jupyter.tools.ranking import Hit, ranked
 from dline_jupyter.tools.results.shaping import whole
 
 DESCRIPTION = "Search the earlier messages of this conversation by query, or fetch one by id."
 MAX_MATCHES = 20
+LEAST_UNSEEN_MATCHES = 10
 EXCERPT_CHARACTERS = 300
 PAGE_BYTES = 56_000
 PAGE_FRAME_TOKENS = 100
@@ -35,7 +38,9 @@ def _prepare(arguments: _Arguments, scope: Scope) -> Action:
     if arguments.id.strip():
         return Action("free", f"Recall {arguments.id}", by_id)
     if arguments.query.strip():
-        return Action("free", f"Recall {arguments.query}", lambda: _search(scope.tree, arguments.query))
+        return Action(
+            "free", f"Recall {arguments.query}", lambda: _search(scope.tree, arguments.query, scope.in_view())
+        )
     raise ToolError("Give a query to search for, or the id of a message, such as m12.")
 
 
@@ -72,29 +77,35 @@ def fetch(tree: Tree, id: str, offset: int, room: int | None) -> Outcome:
     return Outcome(page, status=status, images=images)
 
 
-def _search(tree: Tree, query: str) -> Outcome:
-    """Messages that hold the phrase, and then those that hold all its words, the newest first."""
-    phrase = query.strip().lower()
-    words = phrase.split()
-    matches = []
-    for node, text in _searchable(tree):
-        lowered = text.lower()
-        if all(word in lowered for word in words):
-            at = lowered.find(phrase)
-            start = max(0, (at if at >= 0 else lowered.find(words[0])) - EXCERPT_CHARACTERS // 3)
-            matches.append((at >= 0, node.id, " ".join(text[start : start + EXCERPT_CHARACTERS].split())))
-    if not matches:
-        return Outcome("No earlier message holds all those words. Try fewer, or others.")
-    current, nodes = {node.id for node in tree.path(tree.head)}, tree.nodes
-    lines = []
-    for _, id, excerpt in sorted(matches, reverse=True)[:MAX_MATCHES]:
-        aside = "" if id in current else ", on a branch that was set aside"
-        lines.append(
-            f"{recall_id(id)} ({str(nodes[id].entry.__struct_config__.tag).lower()}{aside}): {excerpt}"
-        )
-    return Outcome(
-        "\n".join(lines), status=f"{len(lines)} of {len(matches)} matches. Fetch one whole by its id."
+def _search(tree: Tree, query: str, in_view: set[int]) -> Outcome:
+    """The best matches, with some more that the model no longer sees. Those that it does see come last."""
+    found = sorted((pair for pair in _searchable(tree) if pair[1]), key=lambda pair: pair[0].id)
+    nodes, texts = [node for node, _ in found], [text for _, text in found]
+    hits = ranked(query, texts)
+    if not hits:
+        return Outcome("No earlier message holds any of those words. Try others.")
+    unseen = [hit for hit in hits if nodes[hit.index].id not in in_view][:LEAST_UNSEEN_MATCHES]
+    shown = sorted(
+        dict.fromkeys([*hits[:MAX_MATCHES], *unseen]), key=lambda hit: nodes[hit.index].id in in_view
     )
+    current = {node.id for node in tree.path(tree.head)}
+    lines = []
+    for hit in shown:
+        node = nodes[hit.index]
+        aside = ", still in view" if node.id in in_view else ""
+        aside += "" if node.id in current else ", on a branch that was set aside"
+        kind = str(node.entry.__struct_config__.tag).lower()
+        lines.append(f"{recall_id(node.id)} ({kind}{aside}): {_excerpt(texts[hit.index], hit)}")
+    return Outcome(
+        "\n".join(lines), status=f"{len(lines)} of {len(hits)} matches. Fetch one whole by its id."
+    )
+
+
+def _excerpt(text: str, hit: Hit) -> str:
+    words = r"[\W_]*".join(map(re.escape, hit.rarest.split()))
+    match = re.search(rf"(?<![a-z0-9]){words}(?![a-z0-9])", text, re.I) or re.search(words, text, re.I)
+    start = max(0, (match.start() + match.end() - EXCERPT_CHARACTERS) // 2) if match else 0
+    return " ".join(text[start : start + EXCERPT_CHARACTERS].split())
 
 
 def _searchable(tree: Tree) -> Iterator[tuple[Node, str]]:

@@ -12,7 +12,14 @@ from dline_jupyter.masking import MASK, mask
 from dline_jupyter.messages import Change, Outcome
 from dline_jupyter.settings import keys
 from dline_jupyter.tools.base import Access, Action, Scope, ToolError
-from dline_jupyter.tools.files.places import Place, explained, locate, open_regular, write_atomically
+from dline_jupyter.tools.files.places import (
+    INSTRUCTIONS_FILE,
+    Place,
+    explained,
+    locate,
+    open_regular,
+    write_atomically,
+)
 from dline_jupyter.tools.files.revision import Revision, Version, revise, with_plain_ends
 from dline_jupyter.tools.files.text import diagnostics, encoding_note, encoding_of
 
@@ -58,7 +65,9 @@ def revised_file(data: bytes, name: str, rewrite: Callable[[str], Version]) -> t
 def action(verb: str, path: str, plan: Plan, asked: str, scope: Scope) -> Action:
     """`asked` is what the user approves in place of a diff, if there can be none."""
     place = locate(path, scope.directory, scope.host.starting_folder)
-    access: Access = "edit" if place.ordinary else "run"
+    # What is written there is taken for the user's own word in every later conversation.
+    is_instructions = INSTRUCTIONS_FILE.casefold() in (place.path.name.casefold(), Path(path).name.casefold())
+    access: Access = "edit" if place.ordinary and not is_instructions else "run"
     title = f"{verb} {place.name}"
     try:
         before = _contents(place)

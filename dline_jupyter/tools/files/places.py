@@ -14,6 +14,7 @@ from dline_jupyter.tools.base import Access, Scope, ToolError
 from dline_jupyter.tools.files.credentials import holds_credentials
 
 MAX_PATH_CHARACTERS = 4_096
+INSTRUCTIONS_FILE = "AGENTS.md"
 
 
 class Area:

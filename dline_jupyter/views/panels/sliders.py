@@ -10,6 +10,7 @@ from dline_jupyter.context.budget import (
     K,
     Policy,
 )
+from dline_jupyter.context.forecast import Forecast
 from dline_jupyter.context.reading import Reading
 from dline_jupyter.session.report import Report
 from dline_jupyter.settings import Dline
@@ -72,7 +73,10 @@ class Sliders(Panel):
             aside = style.badge(state, style.GREEN if policy.automatic else style.GREY)
         if policy.automatic:
             controls = self._controls(policy, reading) if live else _values(policy)
-            top = blocks.columns(controls, _trigger(reading.budget, policy) if reading.budget else None)
+            trigger = _trigger(reading.budget, policy) if reading.budget else None
+            top = blocks.columns(
+                controls, trigger and blocks.stack(trigger, _forecast(self.report.forecast()))
+            )
         else:
             top = blocks.note(
                 "While it is off, the oldest turns are left out once the window is nearly full."
@@ -113,6 +117,8 @@ def reason(budget: Budget, policy: Policy) -> str:
             return f"The default rule decides: it holds back {held}."
         case "economy":
             return "The price decides: from this size on, a summary pays for itself."
+        case "step":
+            return f"The price decides: it rises past {budget.step:,} tokens."
         case "percent":
             return f"The percentage decides: {policy.rule} of the window."
         case "point":
@@ -176,6 +182,24 @@ def _slider(slider: Slider, value: int, end: int, *, applies: bool, decides: boo
     )
     unit = tag("span", slider.unit, style=style.MUTED + style.SMALL + "width:10px;margin-left:-4px;")
     return _row(label, track, box, unit, key=slider.setting)
+
+
+def _forecast(forecast: Forecast | None) -> Block | None:
+    if not forecast:
+        return None
+    facts = [
+        Fact("Under this rule", numbers.dollars(forecast.cost_usd), _summaries(forecast.summaries)),
+        Fact(
+            "This conversation did cost",
+            numbers.dollars(forecast.real_cost_usd),
+            _summaries(forecast.real_summaries),
+        ),
+    ]
+    return blocks.tiles(facts, across=2)
+
+
+def _summaries(count: int) -> str:
+    return "1 summary" if count == 1 else f"{count:,} summaries"
 
 
 def _trigger(budget: Budget, policy: Policy) -> Block:

@@ -67,17 +67,23 @@ def cells(reading: Reading) -> Block:
     whole = reading.window or total
     legend = {kind: (numbers.tokens(size), _share(size, whole)) for kind, size in sizes.items()}
     used, of = _headline(reading)
+    standing = (
+        f"The system prompt holds {numbers.tokens(reading.instructions)} from AGENTS.md."
+        if reading.instructions
+        else ""
+    )
     beside = tag(
         "div",
         tag("div", tag("span", used, style=style.STRONG + "font-size:22px;"), " ", style.muted(of)),
         tag("div", _subtitle(reading), style=style.SMALL + style.MUTED + "margin-bottom:10px;"),
         (_legend_row(kind, *legend[kind]) for kind in legend),
+        tag("div", standing, style=style.SMALL + style.MUTED + "margin-top:4px;") if standing else None,
         style="flex:1 1 230px;min-width:0;",
     )
     picture = tag("div", rows, class_="dline-grid", role="img", aria_label=f"{used} {of}")
 
     key = blocks.aligned([(f"{kind.glyph} {kind.label}", *legend[kind]) for kind in legend], right=True)
-    lines = [f"{used} {of}", _subtitle(reading), "", *key.splitlines(), *[""] * SIDE_CELLS]
+    lines = [f"{used} {of}", _subtitle(reading), "", *key.splitlines(), standing, *[""] * SIDE_CELLS]
     text = (
         f"{' '.join(glyphs[i : i + SIDE_CELLS])}    {lines[row]}".rstrip() for row, i in enumerate(starts)
     )

@@ -105,6 +105,8 @@ class Live:
             self.presence.view_answered()
         elif action.name == "note" and self.notes:
             self._add_note(self.notes, action.value)
+        elif action.name == "cancel":
+            self._turn.cancel_summary()
         elif action.name == "gone":
             self.presence.view_closed()
         elif action.name == "status":

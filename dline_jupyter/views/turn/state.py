@@ -57,6 +57,11 @@ class TurnState:
     def compacting(self) -> bool:
         return Compacting in self._open
 
+    def cancel_summary(self) -> None:
+        """The one that is being written in the background."""
+        if isinstance(card := self._get(Compacting), Compacting) and card.started.cancel:
+            card.started.cancel()
+
     def apply(self, event: events.Event) -> None:
         match event:
             case events.TextDelta() | events.ThinkingDelta() | events.Replied() | events.Retrying():
@@ -154,7 +159,7 @@ class TurnState:
                     self._put(AnswerSection, AnswerSection(Prose("".join(self._accepted))))
                 else:
                     self._drop(AnswerSection)
-                if isinstance(card := self._get(Compacting), Compacting):
+                if isinstance(card := self._get(Compacting), Compacting) and not card.started.cancel:
                     self._put(Compacting, replace(card, prose=Prose()))
 
     def _call(self, event: events.Event) -> None:
@@ -204,6 +209,8 @@ class TurnState:
                 self._put(Compacting, Compacting(card.started, event))
             case events.SummaryDelta(text) if isinstance(card, Compacting):
                 card.prose.pieces.append(text)
+            case events.SummaryWritten() if isinstance(card, Compacting):
+                self._put(Compacting, replace(card, is_written=True))
             case events.CompactionFinished():
                 self._put(
                     Compacting, Compacted(event, isinstance(card, Compacting) and card.started.automatic)
@@ -215,6 +222,7 @@ class TurnState:
 
     def _finish(self) -> None:
         self.activity = None
+        self._drop(Compacting)  # it goes on without the turn
         for name in list(self._open):
             if isinstance(card := self._get(name), Card):
                 self._put(name, replace(card, status="stopped"))

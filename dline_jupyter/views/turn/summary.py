@@ -10,6 +10,7 @@ from dline_jupyter.views.html.tags import Child, Html, tag
 
 FOLDED = "⎿ Compacted (ctrl+o to see full summary)"
 UNFOLDED = "✻ Conversation compacted"
+READY = "A summary is ready. It takes effect when the context is at the trigger."
 LOOK = f"{style.CARD}padding:10px 12px;margin:8px 0;background-color:{style.tint(style.VIOLET, 0.05)};"
 
 
@@ -18,16 +19,27 @@ class Compacting:
     started: CompactionStarted
     progress: CompactionProgress | None = None
     prose: Prose = field(default_factory=Prose)
+    is_written: bool = False
 
     def parts(self, live: bool) -> list[Html]:
         if not live:
             return []
+        if self.is_written:
+            return [_card(None, style.muted(READY))]
         progress, written = self.progress, self.prose.html(live)
         doing = tag("span", "●", class_="dline-pulse", style=f"color:{style.VIOLET};")
         return [
             _card(
-                [doing, style.muted(stage(progress)), style.button("Cancel", "stop")],
-                _sizes(f"{self.started.tokens_before:,} tokens", self.started.automatic),
+                [
+                    doing,
+                    style.muted(stage(progress)),
+                    style.button("Cancel", "cancel" if self.started.cancel else "stop"),
+                ],
+                _sizes(
+                    f"{self.started.tokens_before:,} tokens"
+                    + (" · in the background" if self.started.cancel else ""),
+                    self.started.automatic,
+                ),
                 tag("div", style.bar(progress.number / progress.total, style.VIOLET), style="margin-top:8px;")
                 if progress and progress.total and progress.total > 1
                 else None,

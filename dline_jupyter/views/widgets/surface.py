@@ -56,7 +56,7 @@ class Surface(anywidget.AnyWidget):
         **widget: Any,
     ) -> None:
         self._on_action = on_action
-        self._static = static
+        self.static = static
         self._heard: dict[str, int] = {}
         super().__init__(html=well_formed(str(html)), relayed_keys=list(keys), **widget)
         self.on_msg(lambda _widget, content, _buffers: self.receive(content))
@@ -82,4 +82,4 @@ class Surface(anywidget.AnyWidget):
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Bundle:  # type: ignore[override]
         view = {"version_major": 2, "version_minor": 1, "model_id": self.model_id}
-        return {**self._static()._repr_mimebundle_(), WIDGET_TYPE: view}
+        return {**self.static()._repr_mimebundle_(), WIDGET_TYPE: view}
