@@ -46,8 +46,7 @@ class Outputs:
             elif self._host.can_click():
                 opened.append(_Opened(view, run, static, display_id := uuid.uuid4().hex, publish))
                 publish(bundle, display_id)
-                if when_over := getattr(view, "when_over", None):
-                    when_over(partial(_settle, opened[-1]))
+                opened[-1].widget.when_over(partial(_settle, opened[-1]))
             else:  # a saved widget would only hide the static form
                 view.close()  # type: ignore[attr-defined]
                 publish(static)

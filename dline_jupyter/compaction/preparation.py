@@ -40,6 +40,13 @@ class Preparation:
     def is_running(self) -> bool:
         return self._thread.is_alive()
 
+    @property
+    def failure(self) -> str:
+        """Its `error`, for the user."""
+        if isinstance(self.error, Stopped):
+            return "Cancelled."
+        return str(self.error) if isinstance(self.error, DlineError) else f"{type(self.error).__name__}."
+
     def follow(self, listener: Listener) -> None:
         """Have a listener catch up on the summary so far, and hear the rest."""
         with self._lock:
@@ -72,8 +79,7 @@ class Preparation:
             self._emit(SummaryWritten())
         except BaseException as error:
             self.error = error
-            is_expected = isinstance(error, DlineError) and not isinstance(error, Stopped)
-            self._emit(CompactionFailed(str(error) if is_expected else "Cancelled."))
+            self._emit(CompactionFailed(self.failure))
 
     def _emit(self, event: Event) -> None:
         if isinstance(event, Retrying):  # a listener would take it for the reply's

@@ -12,8 +12,10 @@ A kernel gets the DLINE_ variables that are set when its notebook is opened, and
 """
 
 import json
+import os
 import sys
 import uuid
+from pathlib import Path
 from urllib.parse import quote
 
 import nbformat
@@ -225,3 +227,10 @@ class Notebook:
     def screenshot(self, path, index=None):
         """Of the page, or of one cell."""
         (self.page if index is None else self.cell(index)).screenshot(path=path)
+
+
+def look(notebook, index, name):
+    """Set SCREENSHOTS to a folder in order to see them."""
+    if folder := os.environ.get("SCREENSHOTS"):
+        notebook.page.wait_for_timeout(700)
+        notebook.screenshot(Path(folder) / f"{name}.png", index)

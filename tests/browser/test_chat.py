@@ -40,7 +40,7 @@ def test_chat_box_runs_prompts_commands_approvals_and_stop(lab, provider):
     click("Close")
     expect(box.locator("[data-guest]")).to_have_count(0)
     send("afterwards")
-    expect(transcript.get_by_title("Queued")).to_have_text("afterwards")
+    expect(transcript.get_by_title("Waiting to be sent")).to_have_text("afterwards")
     click("Stop")
     expect(transcript).to_contain_text("Stopped.")
     expect(transcript).to_contain_text("The queued answer.")

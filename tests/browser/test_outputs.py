@@ -1,14 +1,12 @@
 """The agent's rich outputs, beside the same code in the user's own cell."""
 
-import os
 import re
-from pathlib import Path
 
 import pytest
 import vl_convert
 from playwright.sync_api import expect
 
-from tests.browser.lab import LOAD
+from tests.browser.lab import LOAD, look
 from tests.scripted import Gate, call, say
 
 SET_UP = f"""{LOAD}
@@ -56,13 +54,6 @@ def vega_without_a_network(lab):
             else route.abort()
         ),
     )
-
-
-def look(notebook, index, name):
-    """Set SCREENSHOTS to a folder in order to see them."""
-    if folder := os.environ.get("SCREENSHOTS"):
-        notebook.page.wait_for_timeout(700)
-        notebook.screenshot(Path(folder) / f"{name}.png", index)
 
 
 def colours(output):

@@ -1,3 +1,4 @@
+import re
 import time
 
 import pytest
@@ -7,6 +8,7 @@ from dline_jupyter.archive.database import Database
 from dline_jupyter.archive.ledger import Charge, Ledger
 from dline_jupyter.messages import Usage
 from dline_jupyter.settings import config
+from tests.browser.lab import look
 from tests.sessions import prose
 
 LOAD = "%load_ext dline_jupyter"
@@ -177,3 +179,24 @@ def test_static_forms_survive_an_untrusted_notebook(lab, provider, history):
     assert stats.get_by_alt_text("Cost by day").evaluate(
         "image => image.decode().then(() => image.naturalWidth)"
     )
+
+
+def test_forecast_follows_a_drag(lab, provider, home):
+    prices = "input = 0.002\noutput = 0.01\ncache_read = 0.0001\n"
+    table = f'[providers.p]\nbase_url = "{provider.base_url}"\n[providers.p.prices.scripted]\n{prices}'
+    (home / "config.toml").write_text(f'provider = "p"\n{table}')
+    (lab.folder / "AGENTS.md").write_text("Answer in metres.")
+    provider.respond = lambda request: prose(1_500)
+    talk = "%%capture\nfor _ in range(50):\n    %dline go on"
+    notebook = lab.open("%load_ext dline_jupyter", talk, "%autocompact 80%", "%autocompact")
+    notebook.run(0, 1, 2, 3)
+    forecast, real = (notebook.output(3).locator(".dline-tile").nth(at) for at in range(2))
+    expect(forecast).to_contain_text("0 summaries")
+    cost = real.inner_text()
+    notebook.output(3).get_by_role("slider", name="Compact at (%)").fill("10")
+    expect(forecast).to_contain_text(re.compile("[3-6] summaries"))
+    assert real.inner_text() == cost
+    look(notebook, 3, "forecast")
+    notebook.theme("dark")
+    notebook.width(620)
+    look(notebook, 3, "forecast-dark")

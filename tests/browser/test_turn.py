@@ -2,6 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
+from dline_jupyter.messages import WIDGET_TYPE
 from tests.scripted import Gate, call, say
 from tests.sessions import prose
 from tests.views.hostile import ATTACK
@@ -164,3 +165,23 @@ def test_shift_enter_goes_on_to_the_next_cell_after_a_click_on_allow(lab, provid
     notebook.page.keyboard.press("Shift+Enter")
     expect(notebook.output(2)).to_contain_text("42")
     assert len(provider.requests) == 2
+
+
+def test_summary_is_prepared_while_the_user_reads_and_its_card_ends_static(lab, provider):
+    provider.use(window=40_000)
+    provider.script(*[prose(6_000)] * 3, "After the trigger.")
+    notes = "The user asked for two essays, and both are written. " * 8
+    provider.script_summaries(say(notes, gate=Gate()), say(notes, gate=(gate := Gate())))
+    notebook = lab.open("%load_ext dline_jupyter", "%dline one", "%dline two", f"%dline {prose(4_000)}")
+    notebook.run(0, 1, 2)
+    card = notebook.output(2).locator(".dline-summary")
+    expect(card).to_contain_text("in the background")
+    card.get_by_role("button", name="Cancel").click()
+    expect(notebook.output(2)).to_contain_text("No summary was prepared. Cancelled.")
+    notebook.run(2)
+    expect(notebook.output(2).locator(".dline-ticker")).to_contain_text("The user asked")
+    gate.open()
+    expect(notebook.output(2)).to_contain_text("A summary is ready.")
+    expect(notebook.page.locator(".dline-surface")).to_have_count(0)
+    assert "Compacted" in notebook.run(3) and len(provider.summaries) == 2
+    assert WIDGET_TYPE not in str(notebook.save())

@@ -83,7 +83,7 @@ def test_task_waits_once_half_the_reserve_is_used_up(provider, desk):
 
 def test_cancelling_it_leaves_the_task_running_until_it_must_compact(provider, desk):
     provider.script_summaries(say("Cancelled notes.", gate=(gate := Gate())), "Later notes.")
-    provider.script(step(0, 6_000), step(1, 500), step(2, 500), step(3, 13_000), "Done.")
+    provider.script(step(0, 6_000), step(1, 500), step(2, 500), step(3, 7_000), step(4, 7_000), "Done.")
 
     def cancel():
         gate.wait()

@@ -5,12 +5,12 @@ from collections import Counter
 
 import pytest
 
-from dline_jupyter.tools.ranking import ranked
+from dline_jupyter.tools.ranking import Ranking
 from tests import transcript
 
 
 def best(query, *texts):
-    return [texts[hit.index] for hit in ranked(query, texts)]
+    return [texts[at] for at in Ranking(query, texts).order]
 
 
 @pytest.mark.parametrize(
@@ -63,6 +63,6 @@ def test_real_message_is_found_by_some_of_its_words_as_often_as_by_plain_bm25():
         query = " ".join(
             [own[0], own[1], own[2] + chance.choice(["", "s", "ing"]), chance.choice(vocabulary)]
         )
-        ours += at in [hit.index for hit in ranked(query, texts)[:20]]
+        ours += at in Ranking(query, texts).order[:20]
         theirs += at in plain_bm25(query, bags)
     assert ours >= theirs > 100

@@ -1,17 +1,18 @@
 """The `recall` tool: reading back whatever was summarised or cleared."""
 
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import msgspec
 
 from dline_jupyter.archive.entries import MessageEntry, Node, Prompt, Reply, Result, Summary, recall_id
 from dline_jupyter.archive.tree import Tree
 from dline_jupyter.context import tokens
-from dline_jupyter.messages import Outcome
+from dline_jupyter.messages import Call, Outcome
 from dline_jupyter.tools.arguments import typed_tool
 from dline_jupyter.tools.base import Action, Scope, ToolError
-from dline_jupyter.tools.ranking import Hit, ranked
+from dline_jupyter.tools.ranking import Ranking
 from dline_jupyter.tools.results.shaping import whole
 
 DESCRIPTION = "Search the earlier messages of this conversation by query, or fetch one by id."
@@ -51,11 +52,15 @@ def _text(node: Node, stored: Outcome | None) -> str:
         case Result():
             return whole(stored or entry.outcome)
         case MessageEntry(message=message):
-            calls = (f"[call to {call.name}] {call.arguments}" for call in message.calls)
-            return "\n".join(filter(None, (message.text, *calls)))
+            return _reply(message.text, message.calls)
         case Summary():
             return entry.text
     return ""
+
+
+def _reply(text: str, calls: Sequence[Call]) -> str:
+    lines = [f"[call to {call.name}] {call.arguments}" for call in calls]
+    return "\n".join([text, *lines] if text else lines)
 
 
 def fetch(tree: Tree, id: str, offset: int, room: int | None) -> Outcome:
@@ -79,53 +84,47 @@ def fetch(tree: Tree, id: str, offset: int, room: int | None) -> Outcome:
 
 def _search(tree: Tree, query: str, in_view: set[int]) -> Outcome:
     """The best matches, with some more that the model no longer sees. Those that it does see come last."""
-    found = sorted((pair for pair in _searchable(tree) if pair[1]), key=lambda pair: pair[0].id)
-    nodes, texts = [node for node, _ in found], [text for _, text in found]
-    hits = ranked(query, texts)
-    if not hits:
+    found = _searchable(tree)
+    ids, texts = list(found), list(found.values())
+    ranking = Ranking(query, texts)
+    if not ranking.order:
         return Outcome("No earlier message holds any of those words. Try others.")
-    unseen = [hit for hit in hits if nodes[hit.index].id not in in_view][:LEAST_UNSEEN_MATCHES]
-    shown = sorted(
-        dict.fromkeys([*hits[:MAX_MATCHES], *unseen]), key=lambda hit: nodes[hit.index].id in in_view
-    )
+    unseen = itertools.islice((at for at in ranking.order if ids[at] not in in_view), LEAST_UNSEEN_MATCHES)
+    shown = sorted(dict.fromkeys([*ranking.order[:MAX_MATCHES], *unseen]), key=lambda at: ids[at] in in_view)
     current = {node.id for node in tree.path(tree.head)}
     lines = []
-    for hit in shown:
-        node = nodes[hit.index]
-        aside = ", still in view" if node.id in in_view else ""
-        aside += "" if node.id in current else ", on a branch that was set aside"
-        kind = str(node.entry.__struct_config__.tag).lower()
-        lines.append(f"{recall_id(node.id)} ({kind}{aside}): {_excerpt(texts[hit.index], hit)}")
-    return Outcome(
-        "\n".join(lines), status=f"{len(lines)} of {len(hits)} matches. Fetch one whole by its id."
-    )
+    for at in shown:
+        aside = ", still in view" if ids[at] in in_view else ""
+        aside += "" if ids[at] in current else ", on a branch that was set aside"
+        kind = str(tree.nodes[ids[at]].entry.__struct_config__.tag).lower()
+        lines.append(f"{recall_id(ids[at])} ({kind}{aside}): {_excerpt(texts[at], ranking.rarest(at))}")
+    status = f"{len(lines)} of {len(ranking.order)} matches. Fetch one whole by its id."
+    return Outcome("\n".join(lines), status=status)
 
 
-def _excerpt(text: str, hit: Hit) -> str:
-    words = r"[\W_]*".join(map(re.escape, hit.rarest.split()))
+def _excerpt(text: str, term: str) -> str:
+    words = r"[\W_]*".join(map(re.escape, term.split()))
     match = re.search(rf"(?<![a-z0-9]){words}(?![a-z0-9])", text, re.I) or re.search(words, text, re.I)
     start = max(0, (match.start() + match.end() - EXCERPT_CHARACTERS) // 2) if match else 0
     return " ".join(text[start : start + EXCERPT_CHARACTERS].split())
 
 
-def _searchable(tree: Tree) -> Iterator[tuple[Node, str]]:
-    """Every message but recall's own calls and results, which would match their own query."""
-    nodes = dict(tree.nodes)
-    skipped: set[str] = set()
-    for id, node in list(nodes.items()):
-        if isinstance(entry := node.entry, Reply):
-            skipped = {call.id for call in entry.message.calls if call.name == TOOL.name}
-            others = tuple(call for call in entry.message.calls if call.id not in skipped)
-            if skipped:
-                reply = Reply(msgspec.structs.replace(entry.message, calls=others), 0)
-                nodes[id] = msgspec.structs.replace(node, entry=reply)
-        elif isinstance(entry, Result) and entry.message.call_id in skipped:
-            del nodes[id]
-    for id, stored in tree.originals():
-        if id in nodes:
-            node = nodes.pop(id)
-            yield node, _text(node, stored)
-    yield from ((node, _text(node, None)) for node in nodes.values())
+def _searchable(tree: Tree) -> dict[int, str]:
+    """By id, every message but recall's own calls and results, which would match their own query."""
+    texts = {}
+    own, name = set[str](), TOOL.name
+    for id, node in list(tree.nodes.items()):
+        entry = node.entry
+        if isinstance(entry, Result):
+            if entry.message.call_id not in own:
+                texts[id] = entry.message.text
+        elif isinstance(entry, Reply):
+            calls = entry.message.calls
+            own = {call.id for call in calls if call.name == name}
+            texts[id] = _reply(entry.message.text, [call for call in calls if call.id not in own])
+        elif isinstance(entry, MessageEntry | Summary):
+            texts[id] = _text(node, None)
+    return texts | {id: whole(stored) for id, stored in tree.originals() if id in texts}
 
 
 TOOL = typed_tool(

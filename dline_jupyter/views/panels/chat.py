@@ -116,6 +116,7 @@ class Chat:
     def _reply(self, view: object) -> None:
         if isinstance(view, Surface):
             self._feed.host(view)
+            view.when_over(lambda: None)
         elif hasattr(view, "_repr_mimebundle_"):
             bundle = view._repr_mimebundle_()
             self._transcript.append(Html(bundle.get("text/html") or code.output(bundle["text/plain"])))

@@ -64,6 +64,9 @@ class Surface(anywidget.AnyWidget):
     def show(self, html: Html) -> None:
         self.html = well_formed(str(html))
 
+    def when_over(self, callback: Callable[[], None]) -> None:
+        """Call this once the view has been shown. One that ends by itself will then call `callback`."""
+
     def close(self) -> None:
         if self.comm is not None:
             self.layout.close()  # a widget of its own, which ipywidgets would leave open
