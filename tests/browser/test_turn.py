@@ -172,7 +172,7 @@ def test_summary_is_prepared_while_the_user_reads_and_its_card_ends_static(lab, 
     provider.script(*[prose(6_000)] * 3, "After the trigger.")
     notes = "The user asked for two essays, and both are written. " * 8
     provider.script_summaries(say(notes, gate=Gate()), say(notes, gate=(gate := Gate())))
-    notebook = lab.open("%load_ext dline_jupyter", "%dline one", "%dline two", f"%dline {prose(4_000)}")
+    notebook = lab.open("%load_ext dline_jupyter", "%dline one", "%dline two", f"%dline {prose(5_000)}")
     notebook.run(0, 1, 2)
     card = notebook.output(2).locator(".dline-summary")
     expect(card).to_contain_text("in the background")
