@@ -20,7 +20,7 @@ OPENING_RESULTS, OPENING_WORDS = 17, 8_650
 
 
 def longest_stall(contender):
-    """The most seconds from a reply to the task's next request, and the seconds of the whole task."""
+    """The most seconds from a reply to the task's next request."""
     results = [histories.prose(OPENING_WORDS, n) for n in range(OPENING_RESULTS)]
     results += [histories.prose(STEP_WORDS, n) for n in range(STEPS)]
     steps = (
@@ -37,10 +37,10 @@ def longest_stall(contender):
 
     with Provider(respond=respond, summarize=respond, protocol="anthropic", factor=1) as provider:
         contender.do(Job(["Go."], results, trigger=TRIGGER, clears=False), provider)
-    assert sum(map(is_summary, provider.requests)) == 1, f"{contender.name} did not summarise once"
-    task = [request for request in provider.requests if not is_summary(request)][OPENING_RESULTS:]
-    stall = max(later.arrived - earlier.answered for earlier, later in itertools.pairwise(task))
-    return stall, task[-1].answered - task[0].arrived
+    # LangChain goes by characters, so it finds the trigger earlier in this text.
+    assert any(map(is_summary, provider.requests)), f"{contender.name} did not summarise"
+    task = [request for request in provider.requests if not is_summary(request)]
+    return max(later.arrived - earlier.answered for earlier, later in itertools.pairwise(task))
 
 
 def run(rounds):
@@ -48,10 +48,10 @@ def run(rounds):
     contenders = [each for each in (DLINE, LANGCHAIN, PYDANTIC_AI) if each.python]
     with ThreadPoolExecutor(len(contenders)) as pool:
         times = dict(zip(contenders, pool.map(longest_stall, contenders), strict=True))
-    rows = [[each.name, *map(duration, seconds)] for each, seconds in times.items()]
-    ours, best = times.pop(DLINE)[0], min(stall for stall, _ in times.values())
+    rows = [[each.name, duration(seconds)] for each, seconds in times.items()]
+    ours, best = times.pop(DLINE), min(times.values())
     return Figures(
-        [["", "Longest stall", f"{STEPS} steps in all"], *rows],
+        [["", "Longest stall"], *rows],
         [
             under("The longest stall at the trigger", ours, 2),
             faster("The same", ours, best, "the best peer", 2),

@@ -98,7 +98,7 @@ def add_line(path: Path, text: str) -> bool:
     if path.exists() and line in _text(path).splitlines():
         return False
 
-    def extended(old: str) -> Version:
+    def extended(old: str, _: object) -> Version:
         return changes.as_written(old + ("\n" if old[-1:] not in "\n" else "") + f"{line}\n")
 
     try:

@@ -5,11 +5,12 @@ import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import msgspec
 
 from dline_jupyter import masking
-from dline_jupyter.masking import MASK, covered, mask
+from dline_jupyter.masking import MASK, Span, covered, mask
 from dline_jupyter.tools.arguments import typed_tool
 from dline_jupyter.tools.base import Action, Scope, ToolError
 from dline_jupyter.tools.cutting import clip
@@ -37,12 +38,14 @@ class _Replacement:
             raise ToolError(f"{name} does not exist. Use search to find it, or write to create it.")
         if ipynb.is_notebook(name):
             return self._in_notebook(before, name)
-        return changes.revised_file(before, name, lambda text: self._in_text(text, name))
+        return changes.revised_file(before, name, partial(self._in_text, name))
 
     def _in_notebook(self, before: bytes, name: str) -> tuple[bytes, Revision]:
         notebook = ipynb.parsed(before, name)
         sources = [with_plain_ends(cell.get("source", "")) for cell in notebook.cells]
-        numbers = [number for number, source in enumerate(sources, 1) if self._matches(source)]
+        numbers = [
+            number for number, source in enumerate(sources, 1) if self._matches(source, masking.find(source))
+        ]
         if not numbers:
             hint = _hint("\n".join(sources), self.old)
             raise ToolError(f"`old` was not found in the source of any one cell of {name}. {hint}")
@@ -52,32 +55,30 @@ class _Replacement:
             )
         [number] = numbers
         cell = notebook.cells[number - 1]
-        revision = changes.revised(cell.source, lambda text: self._in_text(text, f"cell {number} of {name}"))
+        revision = changes.revised(cell.source, partial(self._in_text, f"cell {number} of {name}"))
         cell.source = revision.text
         hunks = revision.hunks.replace(" @@\n", f" @@ cell {number}\n", 1)
         return ipynb.dumped(notebook), replace(revision, hunks=hunks)
 
-    def _in_text(self, text: str, name: str) -> Version:
-        starts = self._matches(text)
+    def _in_text(self, name: str, text: str, secrets: list[Span]) -> Version:
+        starts = self._matches(text, secrets)
         if not starts:
             raise ToolError(f"`old` was not found in {name}. {_hint(text, self.old)}")
         if len(starts) > 1:
             lines = _listed([text.count("\n", 0, start) + 1 for start in starts])
             raise ToolError(f"`old` matches more than once in {name}, at lines {lines}. {MORE_CONTEXT}")
         start, end = starts[0], starts[0] + len(self.old)
-        secrets = masking.find(text)
         return Version(
             text[:start] + self.new.text + text[end:],
             covered(text, secrets, 0, start) + self.new.masked + covered(text, secrets, end),
         )
 
-    def _matches(self, text: str) -> list[int]:
-        return list(itertools.islice(_visible_starts(text, self.old), MAX_LISTED_MATCHES + 1))
+    def _matches(self, text: str, secrets: list[Span]) -> list[int]:
+        return list(itertools.islice(_visible_starts(text, secrets, self.old), MAX_LISTED_MATCHES + 1))
 
 
-def _visible_starts(text: str, part: str) -> Iterator[int]:
+def _visible_starts(text: str, secrets: list[Span], part: str) -> Iterator[int]:
     """Where `part` is, outside secrets: whether it matches would otherwise tell one letter by letter."""
-    secrets = masking.find(text)
     start = -1
     while (start := text.find(part, start + 1)) >= 0:
         following = bisect.bisect_right(secrets, start, key=lambda span: span[1])

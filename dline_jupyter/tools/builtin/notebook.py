@@ -66,7 +66,7 @@ def _edit(cell_id: str, source: str, scope: Scope) -> Action:
 def _diff(old: str, new: str) -> str:
     # Cells seldom end in a line break, and a diff would remark on that each time.
     before, after = (text and f"{text}\n" for text in (old, new))
-    return changes.revised(before, lambda _: changes.as_written(after)).hunks
+    return changes.revised(before, lambda *_: changes.as_written(after)).hunks
 
 
 def _cells(cell_id: str, scope: Scope) -> list[NotebookCell]:

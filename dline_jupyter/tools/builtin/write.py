@@ -21,9 +21,9 @@ def _prepare(arguments: _Arguments, scope: Scope) -> Action:
             ipynb.check(content, name)
         if before:
             new = changes.as_written(content.removeprefix("\ufeff"))
-            return changes.revised_file(before, name, lambda _: new)
+            return changes.revised_file(before, name, lambda *_: new)
         # A new file has no line ends or encoding to keep.
-        return content.encode(), changes.revised("", lambda _: changes.as_written(content))
+        return content.encode(), changes.revised("", lambda *_: changes.as_written(content))
 
     return changes.action("Write", arguments.path, plan, content, scope)
 

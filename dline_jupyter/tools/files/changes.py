@@ -8,8 +8,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from dline_jupyter.masking import MASK, mask
-from dline_jupyter.messages import Change, Outcome
+from dline_jupyter import masking
+from dline_jupyter.masking import MASK, Span
+from dline_jupyter.messages import Change, Outcome, well_formed
 from dline_jupyter.settings import keys
 from dline_jupyter.tools.base import Access, Action, Scope, ToolError
 from dline_jupyter.tools.files.places import (
@@ -29,18 +30,21 @@ USE_PYTHON = "Make the change with python, opening the file in its own encoding.
 
 # From a file's bytes, or None if there is no file, and its name, to its new bytes.
 Plan = Callable[[bytes | None, str], tuple[bytes, Revision]]
+# From a text with plain line ends, and where its secrets are, to the new text.
+Rewrite = Callable[[str, list[Span]], Version]
 
 
-def revised(original: str, rewrite: Callable[[str], Version]) -> Revision:
-    """The change that `rewrite` makes to a text, which it is given with plain line ends."""
+def revised(original: str, rewrite: Rewrite) -> Revision:
+    """The change that `rewrite` makes to a text."""
     text = with_plain_ends(original)
-    new = rewrite(text)
+    secrets = masking.find(text)
+    new = rewrite(text, secrets)
     if new.text.count(MASK) > text.count(MASK):
         raise ToolError(
             f"{MASK} stands for a secret that is hidden from you, and must not be written. "
             "Use edit on the text around it, or ask the user to make the change."
         )
-    return revise(original, Version(text, mask(text)), new)
+    return revise(original, Version(text, well_formed(masking.covered(text, secrets))), new)
 
 
 def as_written(text: str) -> Version:
@@ -48,7 +52,7 @@ def as_written(text: str) -> Version:
     return Version(text, keys.redact(text))
 
 
-def revised_file(data: bytes, name: str, rewrite: Callable[[str], Version]) -> tuple[bytes, Revision]:
+def revised_file(data: bytes, name: str, rewrite: Rewrite) -> tuple[bytes, Revision]:
     """A text file's new bytes, in its own encoding."""
     encoding = encoding_of(io.BytesIO(data), name)
     original = data.decode(encoding, errors="replace")

@@ -56,8 +56,9 @@ def with_plain_ends(text: str) -> str:
 
 def revise(original: str, old: Version, new: Version) -> Revision:
     """`old` is `original` with plain line ends. Every line that stays keeps its own end."""
-    original_lines, new_lines = _lines(original), _lines(new.text)
-    alignment = _Alignment(_lines(old.text), new_lines)
+    old_lines, new_lines = _lines(old.text), _lines(new.text)
+    original_lines = old_lines if original == old.text else _lines(original)
+    alignment = _Alignment(old_lines, new_lines)
     lines: list[str] = []
     added = removed = 0
     for tag, old_start, old_end, new_start, new_end in alignment.get_opcodes():
@@ -69,7 +70,9 @@ def revise(original: str, old: Version, new: Version) -> Revision:
         for at, line in enumerate(new_lines[new_start:new_end], old_start):
             end = _line_end(original_lines, max(0, min(at, old_end - 1)))
             lines.append(line if "\r" in line else line.replace("\n", end))
-    hunks = "".join(_hunks(alignment, _lines(old.masked), _lines(new.masked)))
+    shown_old = old_lines if old.masked == old.text else _lines(old.masked)
+    shown_new = new_lines if new.masked == new.text else _lines(new.masked)
+    hunks = "".join(_hunks(alignment, shown_old, shown_new))
     return Revision("".join(lines), hunks, added, removed)
 
 
