@@ -16,8 +16,8 @@ _EXPORTS = {
     "errors": "ApprovalUnavailable ArchiveError AuthenticationError CompactionError ContextOverflow "
     "DlineError LimitReached ProviderError SettingError Stopped TransientError",
     "events": "CallFinished CallOutput CallStarted CompactionFailed CompactionFinished CompactionProgress "
-    "CompactionStarted Event Metered Notice Preparing Replied Retrying SummaryDelta TextDelta ThinkingDelta "
-    "TodoChanged TurnFinished TurnStarted",
+    "CompactionStarted Event Metered Notice Preparing Replied Retracted Retrying SummaryDelta TextDelta "
+    "ThinkingDelta TodoChanged TurnFinished TurnStarted",
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted(_MODULES)

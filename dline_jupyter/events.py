@@ -70,6 +70,11 @@ class Retrying(Event):
 
 
 @dataclass(frozen=True)
+class Retracted(Event):
+    """The deltas since the last `Replied` are void, and the same reply follows in its right parts."""
+
+
+@dataclass(frozen=True)
 class Replied(Event):
     """A reply is whole. Its text has already come as deltas, in a replay too."""
 

@@ -15,15 +15,22 @@ from dline_jupyter.concurrency import Cancel
 from dline_jupyter.context import tokens
 from dline_jupyter.errors import ContextOverflow, ProviderError, TransientError
 from dline_jupyter.events import Retrying, Spend
-from dline_jupyter.messages import Completion, Request, Usage
+from dline_jupyter.messages import Completion, Message, Request, Usage
 from dline_jupyter.providers import tariff
 from dline_jupyter.providers.base import Draft, Limits
 from dline_jupyter.providers.connection import Provider
+from dline_jupyter.providers.failures import MalformedCall
 
 ATTEMPTS = 5
 FIRST_BACKOFF_SECONDS = 0.5
 MAX_RETRY_AFTER_SECONDS = 120
 DEFAULT_OUTPUT_TOKENS = 8_192
+# Not kept in the conversation, like the attempt that it corrects.
+CALL_AGAIN = Message(
+    "user",
+    "[Your tool call could not be read, so it did not run. Make it again as a real call, not as text, "
+    "with arguments that fit the tool's schema.]",
+)
 
 
 def ignore(_: object) -> None:
@@ -97,6 +104,8 @@ class Model:
             except TransientError as error:
                 seconds = _backoff(error, attempt)
                 on_retry(Retrying(str(error), seconds))
+                if isinstance(error, MalformedCall) and request.messages[-1] is not CALL_AGAIN:
+                    request = amend(request, messages=[*request.messages, CALL_AGAIN])
             cancel.sleep(seconds)
         raise AssertionError
 

@@ -11,6 +11,7 @@ from dline_jupyter.agent.replier import Replier
 from dline_jupyter.agent.round import Round
 from dline_jupyter.agent.sizing import NextRequest
 from dline_jupyter.agent.toolbox import Toolbox
+from dline_jupyter.archive.entries import Trim
 from dline_jupyter.compaction.wording import enclosed
 from dline_jupyter.conversation.conversation import Conversation
 from dline_jupyter.errors import LimitReached, ProviderError
@@ -18,6 +19,9 @@ from dline_jupyter.events import Listener, NoteSent, Notice
 from dline_jupyter.messages import Completion
 
 MAX_CONTINUATIONS = 3
+DECLINED = (
+    "The model declined to go on, so this turn won't be sent again. Rephrase it, or switch with /model."
+)
 
 
 @dataclass
@@ -111,8 +115,15 @@ class Loop:
         self._answer = "" if calls or is_superseded else self._answer + completion.message.text
         self.limits.check_priced(completion)
         if completion.stop == "refusal" and not calls:
-            raise ProviderError("The model declined to go on. Rephrase it, or switch with /model.")
+            self._withdraw_turn()
+            raise ProviderError(DECLINED)
         return completion
+
+    def _withdraw_turn(self) -> None:
+        """While a turn that it refused is in the history, a model refuses every later one too."""
+        context, prompt = self.conversation.context, self.fitter.summarizer.prompt
+        ids = [item.id for item in context.items[len(context.lead) :] if item.id >= prompt]
+        self.conversation.append(Trim(dropped=tuple(ids), is_refused=True))
 
     def _conclude(self) -> str:
         if not self._answer.strip():

@@ -9,8 +9,8 @@ from dline_jupyter.archive.ledger import Purpose
 from dline_jupyter.concurrency import Cancel
 from dline_jupyter.context import tokens
 from dline_jupyter.errors import ContextOverflow
-from dline_jupyter.events import Listener, Replied, TextDelta, ThinkingDelta
-from dline_jupyter.messages import Completion, Message
+from dline_jupyter.events import Listener, Replied, Retracted, TextDelta, ThinkingDelta
+from dline_jupyter.messages import Completion, Message, well_formed
 from dline_jupyter.providers.base import Draft
 
 OVERFLOW_NOTICE = "Context limit reached; compacting the conversation and retrying…"
@@ -29,6 +29,7 @@ class Replier:
         self._emit = emit
         self._cancel = cancel
         self._draft: Draft | None = None
+        self._streamed = ""  # as the last reply's text
         self._is_cached_long = False
 
     def reply(self, on_answer: Callable[[], None]) -> Completion:
@@ -44,6 +45,8 @@ class Replier:
                 completion = self._send(max(1, limit // 4))
             else:
                 raise
+        if self._streamed != completion.message.text:
+            self._show_again(completion.message)
         self._emit(Replied(completion.message, completion.continues))
         self._emit(self._request.metered())
         return completion
@@ -53,6 +56,12 @@ class Replier:
         if self._draft and self._draft.text.strip():
             message = Message("assistant", f"{self._draft.text}\n\n[Stopped by the user.]")
             self._request.conversation.append(Reply(message, tokens.of_message(message, tokens.rough)))
+
+    def _show_again(self, message: Message) -> None:
+        """Only at its end did the reply show that it had begun with thinking."""
+        self._emit(Retracted())
+        self._emit(ThinkingDelta(message.thinking))
+        self._emit(TextDelta(message.text))
 
     def _send(self, output_limit: int) -> Completion:
         request = self._request.build(output_limit)
@@ -73,6 +82,7 @@ class Replier:
         conversation.append(
             Reply(message, size, completion.usage, completion.continues, self._is_cached_long)
         )
+        self._streamed = well_formed(self._draft.text) if self._draft else ""
         self._draft = None
         if completion.is_answer:
             self._on_answer()

@@ -135,7 +135,7 @@ class NextRequest:
         if self.settings.cache_lifetime != "auto" or not tariff.sells_long_cache(endpoint):
             return self.settings.cache_lifetime == "1h" and tariff.sells_long_cache(endpoint)
         rates = tariff.rates(endpoint) or (
-            CLAUDES_PROPORTIONS if family_of(endpoint.model).name == "claude" else None
+            CLAUDES_PROPORTIONS if family_of(endpoint.known_as).name == "claude" else None
         )
         if not rates or not context.samples:
             return False

@@ -155,6 +155,7 @@ class Trim(Frozen, frozen=True, tag="Trim"):
 
     superseded: tuple[int, ...] = ()  # sent as placeholders, because the file was read again
     dropped: tuple[int, ...] = ()
+    is_refused: bool = False  # the model declined them, so not even a brief may repeat them
 
 
 Entry = Setup | Prompt | Reply | Result | Remark | Recap | Ending | Summary | Clearing | Trim

@@ -57,6 +57,13 @@ COMMANDS = (
         alias="cost",
     ),
     Command("status", "", "Show the version, conversation, model, window and folders.", "showing.status"),
+    Command(
+        "doctor",
+        "",
+        "Check what works with this model and front end, by a few small requests. It says their cost first.",
+        "doctoring.doctor",
+        flags=("--yes",),
+    ),
     Command("config", "[name=value]", "Show the settings, or change some.", "choosing.config", ("--save",)),
     Command("stats", "", "Show a year of use, with streaks and cost by day and model.", "showing.stats"),
     Command(

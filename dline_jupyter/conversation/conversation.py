@@ -156,5 +156,7 @@ class Conversation:
                     ERROR: self.described.get(ERROR, ""),
                     **told,
                 }  # the error is old news by now
+                for id in entry.dropped if isinstance(entry, Trim) and entry.is_refused else ():
+                    self.user_texts.pop(id, None)
             case Reply():
                 self._reply = node.id

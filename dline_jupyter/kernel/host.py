@@ -82,12 +82,15 @@ class IPythonHost:
 
     def confirm(self, question: str) -> bool | None:
         answer = typed.confirm(self.shell, question)
-        if (
-            answer is None and self._askers and not forks.in_fork()
-        ):  # the chat box has buttons, but no input box
-            decision = self._askers[-1](Question("confirm", "confirm", question, "", "text"))
-            return decision.verdict != "deny" if decision else None
-        return answer
+        # The chat box has buttons, but no input box.
+        return self.confirm_by_click(question) if answer is None else answer
+
+    def confirm_by_click(self, question: str) -> bool | None:
+        """None unless a live view is showing, and its page answers."""
+        if not self._askers or forks.in_fork():
+            return None
+        decision = self._askers[-1](Question("confirm", "confirm", question, "", "text"))
+        return decision.verdict != "deny" if decision else None
 
     def secret(self, prompt: str) -> str | None:
         return typed.secret(self.shell, prompt)

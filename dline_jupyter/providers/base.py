@@ -1,6 +1,6 @@
 """What the rest of Dline knows of a provider: where it is, what it can take, and a reply in progress."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from dline_jupyter.messages import Usage
@@ -20,6 +20,16 @@ class Endpoint:
     key: str = field(default="", repr=False)
     vendor: str | None = None  # genai-prices' id, only at the vendor's own address; LOCAL if embedded
     prices: Prices | None = None  # the user's own
+    owner: str = ""  # the preset whose own server this is
+    key_variables: tuple[str, ...] = ()  # those whose key may be sent here, best first
+    deployed: str = ""  # the model behind a deployment's name
+    headers: Mapping[str, str] = field(default_factory=dict, hash=False, repr=False)  # `${NAME}` unexpanded
+    options: Mapping[str, object] = field(default_factory=dict, hash=False)
+
+    @property
+    def known_as(self) -> str:
+        """The name that tells the model's family, window and price."""
+        return self.deployed or self.model
 
     @property
     def origin(self) -> str:

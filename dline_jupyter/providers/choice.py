@@ -1,17 +1,23 @@
 """From the settings to an endpoint, and which key may go there."""
 
+import difflib
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from dline_jupyter.errors import SettingError
 from dline_jupyter.phrases import nearest
 from dline_jupyter.providers import embedded
 from dline_jupyter.providers.base import LOCAL, Endpoint
-from dline_jupyter.providers.catalogue import ANY_OTHER, BY_NAME, PROFILES
+from dline_jupyter.providers.catalogue import ANY_OTHER, BY_NAME, PROFILES, ollama
+from dline_jupyter.providers.profile import Profile, Route
 from dline_jupyter.settings import Dline, keys
+from dline_jupyter.settings.checks import checked_url
 from dline_jupyter.settings.config import NamedProvider
+
+TYPO_SIMILARITY = 0.8
 
 typed_keys: dict[str, str] = {}
 """The keys typed in this kernel, by base URL. An empty one marks a server that has asked for a key."""
@@ -31,18 +37,37 @@ def choose(settings: Dline) -> Endpoint | None:
         return Endpoint(LOCAL, model, "", settings.protocol or ANY_OTHER.protocol, vendor=LOCAL)
 
     name, model = _provider_and_model(settings, model)
-    preset, named = BY_NAME.get(name), settings.file.providers.get(name, NamedProvider())
-    base_url = settings.base_url or _own_url(settings, name)
-    if not base_url:
-        raise SettingError(f"The provider {name} has no address. Give it a base_url in config.toml.")
-    owner = BY_NAME.get(_owner(base_url))
-    usual = preset or owner
-    protocol = settings.protocol or named.protocol or (usual.protocol if usual else ANY_OTHER.protocol)
-    values = (os.environ.get(variable, "").strip() for variable in key_variables(settings, name, base_url))
+    named = settings.file.providers.get(name, NamedProvider())
+    deployed = named.deployments.get(model, "")
+    usual = _route(BY_NAME.get(name), deployed or model)
+    own_url = named.base_url or usual.base_url
+    if not (base_url := settings.base_url or own_url):
+        cloud = BY_NAME.get(name, ANY_OTHER).cloud
+        cure = cloud.address_cure if cloud else "Give it a base_url in config.toml."
+        raise SettingError(f"The provider {name} has no address. {cure}")
+
+    owner = BY_NAME.get(name if _site(base_url) == _site(usual.base_url) else _owner(base_url))
+    owners = usual if owner and owner.name == name else _route(owner, deployed or model)
+    is_own = _site(own_url or base_url) == _site(base_url)  # so what its table holds may go there
+    vendors = (named.api_key_env,) if named.api_key_env and is_own else owners.key_variables
+    variables = (*vendors, keys.OWN_VARIABLE)  # ours may go anywhere
+    values = (os.environ.get(variable, "").strip() for variable in variables)
     key = next(filter(None, values), typed_keys.get(base_url, ""))
     keys.guard(key)
-    vendor = owner.vendor if owner else None
-    return Endpoint(name, model, base_url, protocol, key, vendor, named.prices.get(model))
+    return Endpoint(
+        name,
+        model,
+        base_url,
+        settings.protocol or named.protocol or (usual if name in BY_NAME else owners).protocol,
+        key,
+        vendor=owner.vendor if owner else None,
+        prices=named.prices.get(model),
+        owner=owner.name if owner else "",
+        key_variables=variables,
+        deployed=deployed,
+        headers=named.headers if is_own else {},
+        options=named.options,
+    )
 
 
 def configure(settings: Dline, values: Mapping[str, object]) -> list[str]:
@@ -54,27 +79,21 @@ def configure(settings: Dline, values: Mapping[str, object]) -> list[str]:
     return names
 
 
-def key_variables(settings: Dline, name: str, base_url: str) -> list[str]:
-    """The variables whose key may be sent to this address, best first. Ours, the last, may go anywhere."""
-    named, own_url = settings.file.providers.get(name, NamedProvider()), _own_url(settings, name)
-    if named.api_key_env and _site(own_url or base_url) == _site(base_url):
-        return [named.api_key_env, keys.OWN_VARIABLE]
-    return [*BY_NAME.get(_owner(base_url), ANY_OTHER).key_variables, keys.OWN_VARIABLE]
-
-
 def vendor_keys() -> dict[str, str]:
-    """Each preset whose key is in the environment, with the variable that holds it."""
+    """Each preset that has a model to suggest and a key in the environment, with that key's variable."""
     return {
         profile.name: variable
         for profile in PROFILES
         for variable in reversed(profile.key_variables)
-        if os.environ.get(variable, "").strip()
+        if profile.models and os.environ.get(variable, "").strip()
     }
 
 
 def _names_embedded(settings: Dline) -> bool:
     """Given an address, "local" is the user's name for a server of their own."""
-    return settings.provider == LOCAL and not (settings.base_url or _own_url(settings, LOCAL))
+    return settings.provider == LOCAL and not (
+        settings.base_url or settings.file.providers.get(LOCAL, NamedProvider()).base_url
+    )
 
 
 def _implied_model(settings: Dline) -> str:
@@ -87,7 +106,10 @@ def _implied_model(settings: Dline) -> str:
 
 def _provider_and_model(settings: Dline, model: str) -> tuple[str, str]:
     prefix, _, rest = model.partition(":")
-    if rest and not settings.base_url and prefix in provider_names(settings):
+    is_tagged = bool(re.fullmatch(ollama.TAG, rest))
+    # mistral:7b is Ollama's, and must not leave the machine.
+    is_ollamas = prefix == "mistral" and is_tagged and prefix not in settings.file.providers
+    if rest and not settings.base_url and prefix in provider_names(settings) and not is_ollamas:
         return prefix, rest
     if settings.provider:
         _check_provider(settings)
@@ -97,15 +119,37 @@ def _provider_and_model(settings: Dline, model: str) -> tuple[str, str]:
         here = (name for name, named in providers.items() if named.base_url == settings.base_url)
         return next(here, _owner(settings.base_url) or ANY_OTHER.name), model
     for name, named in providers.items():
-        if model in named.prices:
+        if model in named.prices or model in named.deployments:
             return name, model
-    for name, preset in BY_NAME.items():
-        if re.fullmatch(preset.pattern, model):
-            return name, model
+    implied = _implied_provider(model)
+    if rest and not is_tagged and implied in ("", "ollama"):
+        _check_prefix(settings, prefix, rest)
+    if implied:
+        return implied, model
     raise SettingError(
         keys.redact(f"The name {model} doesn't tell which provider serves it. ")
         + f"Run /model PROVIDER:NAME with one of {', '.join(provider_names(settings))}, or set base_url."
     )
+
+
+def _implied_provider(model: str) -> str:
+    return next((name for name, preset in BY_NAME.items() if re.fullmatch(preset.pattern, model)), "")
+
+
+def _check_prefix(settings: Dline, prefix: str, rest: str) -> None:
+    """A mistyped provider would otherwise pass for the name of one of Ollama's models."""
+    names = provider_names(settings)
+    if _implied_provider(rest) or difflib.get_close_matches(prefix.lower(), names, cutoff=TYPO_SIMILARITY):
+        hint = f"{nearest(prefix, names)} For one of Ollama's models, put ollama: in front."
+        raise SettingError(keys.redact(f"There is no provider named {prefix}. {hint}"))
+
+
+def _route(profile: Profile | None, model: str) -> Route:
+    if profile and profile.cloud:
+        route = profile.cloud.route(model)
+        return replace(route, base_url=checked_url(route.base_url))
+    profile = profile or ANY_OTHER
+    return Route(profile.base_url, profile.protocol, profile.key_variables)
 
 
 def _check_provider(settings: Dline) -> None:
@@ -116,11 +160,6 @@ def _check_provider(settings: Dline) -> None:
         )
 
 
-def _own_url(settings: Dline, name: str) -> str:
-    named, preset = settings.file.providers.get(name), BY_NAME.get(name)
-    return (named.base_url if named else "") or (preset.base_url if preset else "")
-
-
 def _site(url: str) -> tuple[str, str]:
     parts = urlsplit(url)
     return parts.scheme, parts.netloc.lower()
@@ -128,4 +167,9 @@ def _site(url: str) -> tuple[str, str]:
 
 def _owner(url: str) -> str:
     """The preset whose own server is at this address, if any."""
-    return next((name for name, preset in BY_NAME.items() if _site(preset.base_url) == _site(url)), "")
+    scheme, host = _site(url)
+    for name, preset in BY_NAME.items():
+        is_clouds = preset.cloud and scheme == "https" and re.fullmatch(preset.cloud.hosts, host)
+        if is_clouds or _site(preset.base_url) == (scheme, host):
+            return name
+    return ""

@@ -1,7 +1,7 @@
 """From the settings to a provider that is ready: its model agreed, its key at hand, its limits known."""
 
-import functools
 import os
+import re
 from dataclasses import replace
 
 import httpx
@@ -17,13 +17,17 @@ from dline_jupyter.providers.provider import Provider
 from dline_jupyter.providers.transport import Transport
 from dline_jupyter.providers.windows import known_window
 from dline_jupyter.settings import Dline, keys
+from dline_jupyter.settings.config import expanded
 
 __all__ = ["Provider", "choose", "connect", "is_live", "known_window", "suggestions"]
 
+KEY_HEADERS = ("authorization", "api-key", "x-api-key")
+SECRET_HEADER = re.compile("auth|key|token|secret|password|cookie")
 WAYS_TO_START = f"""\
 No model is set up yet. Any of these gets you started:
-- Set a key: {", ".join(profile.key_variables[0] for profile in PROFILES if profile.key_variables)}.
+- Set a key: {", ".join(profile.key_variables[0] for profile in PROFILES if profile.models)}.
 - Name a model, and type its key at a hidden prompt: %dline /model {PROFILES[0].models[0]}
+- Use your company's cloud: %dline /model azure:NAME, bedrock:NAME or vertex:NAME
 - Use Ollama: %dline /model ollama:NAME
 - Use any compatible server: set DLINE_BASE_URL, DLINE_MODEL and, if it needs one, DLINE_API_KEY.
 - Run a small model in this kernel, with no key: %pip install "dline-jupyter[local]\""""
@@ -34,20 +38,30 @@ def connect(
 ) -> Provider:
     """May ask the user to confirm a model or type a key, start the embedded model, and query the server."""
     endpoint = choose(settings) or _suggested(settings, host)
-    variables = choice.key_variables(settings, endpoint.provider, endpoint.base_url)
+    profile, headers = profile_of(endpoint), _headers(endpoint)
+    # A cloud's sign-in goes to that cloud alone, like a vendor's key.
+    cloud = profile.cloud if endpoint.owner and not endpoint.key and not _has_key_in(headers) else None
     if endpoint.vendor == LOCAL:
         server = embedded.start(endpoint.model, settings.context_window or embedded.DEFAULT_WINDOW, emit)
         endpoint = replace(endpoint, base_url=server.base_url, key=server.key)
-    elif not endpoint.key and (variables != [keys.OWN_VARIABLE] or endpoint.base_url in choice.typed_keys):
-        endpoint = replace(endpoint, key=_typed_key(endpoint, variables[0], host))
+    elif not cloud and _lacks_key(endpoint) and not _has_key_in(headers):
+        endpoint = replace(endpoint, key=_typed_key(endpoint, host))
     keys.guard(endpoint.key)
-    on_wrong_key = functools.partial(_disown_key, endpoint, variables)
-    if not (endpoint.key.isascii() and endpoint.key.isprintable()):
+
+    def on_wrong_key() -> str:
+        return cloud.sign_in_cure if cloud else _disown_key(endpoint)
+
+    if not _fits_header(endpoint.key):
         raise AuthenticationError(
             f"The key holds a line break or a character that is not ASCII. {on_wrong_key()}"
         )
-
-    line = Transport(endpoint, profile_of(endpoint).auth(endpoint), transport)
+    try:
+        auth = cloud.sign_in(endpoint) if cloud else profile.auth(endpoint)
+    except AuthenticationError as error:
+        raise AuthenticationError(f"{error} {on_wrong_key()}") from None
+    if endpoint.protocol == "anthropic" and profile.anthropic_version:
+        headers.setdefault("anthropic-version", profile.anthropic_version)
+    line = Transport(endpoint, auth, headers, transport)
     try:
         return Provider(endpoint, windows.limits(endpoint, settings, line, emit), line, on_wrong_key)
     except BaseException:
@@ -103,7 +117,33 @@ def _suggested(settings: Dline, host: Host) -> Endpoint:
     return endpoint
 
 
-def _typed_key(endpoint: Endpoint, variable: str, host: Host) -> str:
+def _headers(endpoint: Endpoint) -> dict[str, str]:
+    """Those of the provider's table. One whose name speaks of a secret is guarded as a key is."""
+    headers = {name.lower(): value.strip() for name, value in expanded(endpoint.headers).items()}
+    for name, value in headers.items():
+        if not _fits_header(value):
+            raise SettingError(f"The header {name} holds a line break or a character that is not ASCII.")
+        if SECRET_HEADER.search(name):
+            keys.guard(value.rpartition(" ")[2])
+    return headers
+
+
+def _fits_header(value: str) -> bool:
+    return value.isascii() and value.isprintable()
+
+
+def _has_key_in(headers: dict[str, str]) -> bool:
+    return any(name in headers for name in KEY_HEADERS)
+
+
+def _lacks_key(endpoint: Endpoint) -> bool:
+    """Whether it is known to want one: it has a variable of its own, or has asked."""
+    wants = endpoint.key_variables != (keys.OWN_VARIABLE,) or endpoint.base_url in choice.typed_keys
+    return wants and not endpoint.key
+
+
+def _typed_key(endpoint: Endpoint, host: Host) -> str:
+    variable = endpoint.key_variables[0]
     key = (host.secret(f"API key for {endpoint.base_url} (kept until the kernel stops): ") or "").strip()
     if not key:
         raise AuthenticationError(
@@ -114,8 +154,9 @@ def _typed_key(endpoint: Endpoint, variable: str, host: Host) -> str:
     return key
 
 
-def _disown_key(endpoint: Endpoint, variables: list[str]) -> str:
+def _disown_key(endpoint: Endpoint) -> str:
     """Unless the refused key is a variable's, have the next connection ask for one. Returns the cure."""
+    variables = endpoint.key_variables or (keys.OWN_VARIABLE,)
     if holder := next((name for name in variables if os.environ.get(name, "").strip()), None):
         return f"Check the key in the environment variable {holder}."
     choice.typed_keys[endpoint.base_url] = ""

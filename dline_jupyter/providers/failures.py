@@ -10,27 +10,48 @@ from typing import Any
 import msgspec
 
 from dline_jupyter.errors import AuthenticationError, ContextOverflow, ProviderError, TransientError
+from dline_jupyter.masking import mask
 from dline_jupyter.providers.base import Endpoint
-from dline_jupyter.settings import keys
 from dline_jupyter.settings.schema import MIN_WINDOW_TOKENS
 
 MAX_QUOTED_CHARACTERS = 400
 TRANSIENT_STATUSES = (408, 409, 429)
 
-OVERFLOW = re.compile(
-    "prompt (is )?too long|context_length_exceeded|exceeds the context window|maximum context length"
-    "|exceed_context_size_error|exceeds the available context size|longer than the context length"
-    "|exceeds the maximum number of tokens allowed|exceed context limit"
+# Each server has its own words for an overflow, but all speak of the input's size and of a limit.
+INPUT = r"(?<![a-z])(prompt|input|context|conversation|messages?|request)"
+INPUT_SIZE = re.compile(
+    rf"{INPUT}[ _-](tokens?|length|size|window|limit)|tokens? (in|of|from) (the|your) (initial )?{INPUT}"
+    rf"|{INPUT} (contains|has|resulted in) (at least )?[\d,]+ tokens",
+    re.IGNORECASE,
+)
+LIMIT = re.compile(
+    r"exceed|maximum|(great|long|larg)er than|too (long|large|many)|is only|overflow|\bn_ctx", re.IGNORECASE
+)
+TOO_LONG = re.compile(
+    rf"{INPUT} (is |was |are )?too (long|large)|too many (input |prompt )?tokens"
     "|too many images|too much media",  # a compaction is the cure for these too
     re.IGNORECASE,
 )
+RATE = re.compile(r"per (minute|hour|day)|\bquota|rate.?limit|please wait|throttl", re.IGNORECASE)
 WINDOW = re.compile(
-    r'(?:tokens > |maximum context length is |"n_ctx": ?|context size \(|tokens allowed \()(\d{1,9})\b',
+    r'(?:tokens > |(?:context|prompt) length (?:is|of)(?: only)? |\bn_ctx"?: ?|context size \('
+    r"|tokens allowed \()(\d{1,9})\b",
+    re.IGNORECASE,
+)
+MALFORMED_CALL = re.compile(
+    "tool_use_failed|malformed.(function|tool).call|(parse|parsing) (the )?tool.call(?!.id)",
+    re.IGNORECASE,
+)
+# Gemini's RetryInfo, and the sentences of Azure, Groq and OpenAI.
+DELAY = re.compile(
+    r'(?:"retryDelay": ?"|(?:retry|try again) (?:in|after) )(?:(\d{1,4})m)?(\d{1,6}(?:\.\d+)?) ?(ms|s)',
     re.IGNORECASE,
 )
 OUT_OF_CREDIT = re.compile("insufficient_quota|credit balance is too low|insufficient balance", re.IGNORECASE)
-# Gemini answers a wrong key with 400.
-WRONG_KEY = re.compile("api key not valid|pass a valid api key|api key expired", re.IGNORECASE)
+# Gemini and xAI answer a wrong key with 400.
+WRONG_KEY = re.compile(
+    "api key not valid|pass a valid api key|api key expired|incorrect api key", re.IGNORECASE
+)
 # An error that follows HTTP 200 has only its type or code to tell what kind it is.
 STATUS_OF_KIND = {
     "invalid|policy|image|mismatch": 400,
@@ -46,6 +67,14 @@ STATUS_OF_KIND = {
 
 class Unreachable(TransientError):
     """No connection could be made."""
+
+
+class MalformedCall(TransientError):
+    """The model meant to call a tool, and wrote something that is no call."""
+
+    def __init__(self, cause: str, *, status: int | None = None) -> None:
+        cure = "If the server is your own, switch on its parser of tool calls. Or choose another model."
+        super().__init__(f"{cause} {cure}", status=status, retry_after=0)
 
 
 class Reported(Exception):
@@ -66,7 +95,7 @@ def refusal(endpoint: Endpoint, status: int | None, body: str, headers: Mapping[
     quoted = _quoted(error, body)
     cause = f"HTTP {status} from {endpoint.address}" + (f": {quoted}" if quoted else ".")
 
-    if status == 413 or (status != 429 and OVERFLOW.search(body)):
+    if status == 413 or (status != 429 and _is_overflow(body)):
         stated = int(match[1]) if (match := WINDOW.search(body)) else 0
         cure = "Run /compact, shorten the prompt, or switch to a larger window with /model."
         return ContextOverflow(
@@ -76,11 +105,18 @@ def refusal(endpoint: Endpoint, status: int | None, body: str, headers: Mapping[
         return AuthenticationError(cause, status=status)
     if status == 402 or OUT_OF_CREDIT.search(body):
         return ProviderError(f"{cause} Add credit to the account, or switch with /model.", status=status)
+    if status in (400, 422, 500) and MALFORMED_CALL.search(body):
+        return MalformedCall(cause, status=status)
     message = f"{cause} {_cure(status, endpoint)}"
     transient = status in TRANSIENT_STATUSES or (status >= 500 and status != 501)
     if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), transient):
-        return TransientError(message, status=status, retry_after=_retry_after(headers))
+        return TransientError(message, status=status, retry_after=_delay(headers, body))
     return ProviderError(message, status=status)
+
+
+def _is_overflow(body: str) -> bool:
+    speaks_of_it = TOO_LONG.search(body) or (INPUT_SIZE.search(body) and LIMIT.search(body))
+    return bool(speaks_of_it) and not RATE.search(body)
 
 
 def _cure(status: int, endpoint: Endpoint) -> str:
@@ -129,9 +165,15 @@ def _quoted(error: dict[str, Any], body: str) -> str:
         text = f"a web page titled {title[1]}" if title else "a web page"
     else:
         text = body
-    text = " ".join(keys.redact(str(text)).split())
+    text = " ".join(mask(str(text)).split())
     text = "".join(filter(str.isprintable, text[:MAX_QUOTED_CHARACTERS]))
     return text if text.endswith((".", "!", "?")) or not text else f"{text}."
+
+
+def _delay(headers: Mapping[str, str], body: str) -> float | None:
+    if (seconds := _retry_after(headers)) is not None or not (match := DELAY.search(body)):
+        return seconds
+    return 60 * int(match[1] or 0) + float(match[2]) / (1_000 if match[3] == "ms" else 1)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

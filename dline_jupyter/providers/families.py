@@ -35,7 +35,7 @@ class Family:
 
 def cache_seconds(endpoint: Endpoint) -> float:
     """After this long without a request, the prompt cache is gone. Where that is not known, never."""
-    family = family_of(endpoint.model)
+    family = family_of(endpoint.known_as)
     if family.name == "claude" or (
         endpoint.protocol == "anthropic" and not family.name and endpoint.vendor != LOCAL
     ):
@@ -56,7 +56,9 @@ def chat_effort(effort: str, efforts: tuple[str, ...]) -> str | None:
 
 
 def family_of(model: str) -> Family:
-    name = model.lower().rpartition("/")[2]
+    name = re.sub(r"^([a-z]+\.)+(?=[a-z])", "", model.lower().rpartition("/")[2])  # as in us.openai.gpt-6-sol
+    if name.startswith("gpt-oss"):
+        return Family("gpt-oss")
     if "claude" in name:
         return _claude(name)
     if match := re.match(rf"gpt-{_VERSION}", name):

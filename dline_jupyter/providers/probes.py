@@ -7,6 +7,7 @@ import msgspec
 
 from dline_jupyter.concurrency import Cancel
 from dline_jupyter.errors import ProviderError
+from dline_jupyter.providers.base import Endpoint
 from dline_jupyter.providers.failures import Unreachable
 from dline_jupyter.providers.protocols.wire import decode
 from dline_jupyter.providers.transport import Transport
@@ -24,6 +25,8 @@ class ServedModel(msgspec.Struct):
     max_model_len: Tokens = None
     context_length: Tokens = None
     context_window: Tokens = None
+    max_context_length: Tokens = None
+    loaded_context_length: Tokens = None
     n_ctx: Tokens = None
 
 
@@ -31,6 +34,7 @@ class Served(msgspec.Struct):
     data: list[ServedModel] | None = None
     models: list[ServedModel] | None = None
     default_generation_settings: ServedModel | None = None
+    input_token_limit: Tokens = msgspec.field(default=None, name="inputTokenLimit")
 
 
 _SERVED = msgspec.json.Decoder(Served)
@@ -45,3 +49,12 @@ def probe(transport: Transport, url: httpx.URL) -> Served:
         raise
     except ProviderError:
         return Served()
+
+
+def listed_window(endpoint: Endpoint, transport: Transport) -> int | None:
+    """Under vLLM's name for it, or those of the servers that follow OpenRouter, Groq or Mistral."""
+    for entry in probe(transport, transport.url("/models")).data or ():
+        if entry.id == endpoint.model:
+            sizes = entry.max_model_len, entry.context_length, entry.context_window, entry.max_context_length
+            return next(filter(None, sizes), None)
+    return None

@@ -1,5 +1,6 @@
 """A model that is ready for requests."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from dline_jupyter.errors import AuthenticationError, ContextOverflow, ProviderE
 from dline_jupyter.messages import Completion, Request
 from dline_jupyter.providers.base import Draft, Endpoint, Limits
 from dline_jupyter.providers.catalogue import profile_of
+from dline_jupyter.providers.failures import MalformedCall
 from dline_jupyter.providers.profile import Profile
 from dline_jupyter.providers.protocols.anthropic import Messages
 from dline_jupyter.providers.protocols.chat import ChatCompletions
@@ -17,6 +19,8 @@ from dline_jupyter.providers.transport import Transport
 
 # How servers refuse a part of a request. OpenRouter uses 404 for that, and llama.cpp 500.
 REFUSING_STATUSES = (400, 404, 415, 422, 500, 501)
+LARGE_TOKENS = 16_000
+TRY_COMPACTING = "The request is large, so /compact may help."
 WIRES: dict[str, Callable[[Endpoint, Profile, bool], Wire]] = {
     "anthropic": Messages,
     "openai-chat": ChatCompletions,
@@ -40,11 +44,12 @@ class Provider:
         self._transport = transport
         self._on_wrong_key = on_wrong_key
         self._wire = wire = WIRES[endpoint.protocol](endpoint, self.profile, limits.images)
-        self._url = transport.url(wire.path, root=wire.path.startswith("/v1/"))
+        path = self.profile.path(endpoint) or wire.path
+        self._url = transport.url(path, root=path.startswith("/v1/"))
 
     @property
     def compacts_natively(self) -> bool:
-        return isinstance(self._wire, Responses)
+        return isinstance(self._wire, Responses) and self.profile.compacts_natively
 
     def stream(self, request: Request, draft: Draft, cancel: Cancel) -> Completion:
         wire = self._wire
@@ -60,7 +65,7 @@ class Provider:
                     events.close()
                 return reader.completion()
 
-        return self._adapting(send, lambda: not (draft.text or draft.thinking))
+        return self._adapting(request, send, lambda: not (draft.text or draft.thinking))
 
     def compact(self, request: Request, cancel: Cancel) -> Completion:
         """The provider's own compaction, as a user message whose opaque blocks stand for the request's."""
@@ -73,12 +78,14 @@ class Provider:
             with self._transport.request(url, parts, cancel, request.deadline_seconds) as body:
                 return wire.compaction(body.read())
 
-        return self._adapting(send, lambda: True)
+        return self._adapting(request, send, lambda: True)
 
     def close(self) -> None:
         self._transport.close()
 
-    def _adapting(self, send: Callable[[], Completion], untouched: Callable[[], bool]) -> Completion:
+    def _adapting(
+        self, request: Request, send: Callable[[], Completion], untouched: Callable[[], bool]
+    ) -> Completion:
         """Send, and again without any optional part, such as images, that the server refuses by name."""
         while True:
             refused = frozenset(self._wire.refused)
@@ -87,10 +94,19 @@ class Provider:
             except AuthenticationError as error:
                 self.stale = True
                 raise AuthenticationError(f"{error} {self._on_wrong_key()}", status=error.status) from None
-            except ContextOverflow:
+            except (ContextOverflow, MalformedCall):
                 raise
             except ProviderError as error:
                 refusing = error.status in REFUSING_STATUSES and untouched()
-                if not (refusing and self._wire.give_up(str(error), refused)):
+                wire, complaint = self._wire, str(error)
+                if refusing and (
+                    wire.give_up(complaint, refused) or wire.give_up_thinking(complaint, request)
+                ):
+                    self.limits = replace(self.limits, images="images" not in wire.refused)
+                elif type(error) is ProviderError and error.status == 400 and self._is_large(request):
+                    raise ProviderError(f"{error} {TRY_COMPACTING}", status=error.status) from None
+                else:
                     raise
-                self.limits = replace(self.limits, images="images" not in self._wire.refused)
+
+    def _is_large(self, request: Request) -> bool:
+        return request.expected.prompt_tokens > min(LARGE_TOKENS, (self.limits.window or math.inf) / 2)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from dline_jupyter.messages import Rates, Usage
 from dline_jupyter.providers.base import LOCAL, Endpoint
-from dline_jupyter.providers.catalogue import listed_prices, profile_of
+from dline_jupyter.providers.catalogue import listed_prices, listing_of
 from dline_jupyter.providers.families import family_of
 from dline_jupyter.usage.pricing import PRICED_TOKENS, price, price_step
 
@@ -28,7 +28,7 @@ def cost(
     # Priced as plain input, at this size of request, and then scaled.
     rest = replace(usage, cache_write_tokens=usage.cache_write_tokens - long_writes)
     as_plain = _price(endpoint, replace(rest, input_tokens=rest.input_tokens + long_writes)) or 0.0
-    return as_plain + long_writes * (_long_write(endpoint) - _plain(endpoint)) * _tier(endpoint, usage)
+    return as_plain + long_writes * (_long_write(endpoint) - plain_rate(endpoint)) * _tier(endpoint, usage)
 
 
 @functools.lru_cache(maxsize=4)
@@ -39,25 +39,25 @@ def rates(endpoint: Endpoint) -> Rates | None:
         return None
     read, write = _rate(endpoint, "cache_read_tokens"), _rate(endpoint, "cache_write_tokens")
     long_write = _long_write(endpoint) if sells_long_cache(endpoint) else None
-    step = None if endpoint.prices else price_step(endpoint.model, endpoint.vendor, datetime.now(UTC))
+    vendor, model = listing_of(endpoint)
+    step = None if endpoint.prices else price_step(model, vendor, datetime.now(UTC))
     return Rates(plain if read is None else read, write or plain, output, long_write, step)
 
 
 def sells_long_cache(endpoint: Endpoint) -> bool:
-    return endpoint.protocol == "anthropic" or (
-        endpoint.protocol == "openai-chat"
-        and family_of(endpoint.model).name in profile_of(endpoint).marks_cache_for
-    )
+    is_claude = family_of(endpoint.known_as).name == "claude"
+    return endpoint.protocol == "anthropic" or (endpoint.protocol == "openai-chat" and is_claude)
 
 
 def _price(endpoint: Endpoint, usage: Usage, reported: float | None = None) -> float | None:
     now = datetime.now(UTC)
+    vendor, model = listing_of(endpoint)
     return price(
         usage,
-        model=endpoint.model,
-        vendor=endpoint.vendor,
+        model=model,
+        vendor=vendor,
         prices=endpoint.prices,
-        listed=listed_prices(endpoint.model, now),
+        listed=listed_prices(endpoint.known_as, now),
         reported=reported,
         at=now,
     )
@@ -68,16 +68,16 @@ def _rate(endpoint: Endpoint, kind: str, tokens: int = RATE_SAMPLE_TOKENS) -> fl
     return None if dollars is None else dollars / tokens
 
 
-def _plain(endpoint: Endpoint) -> float:
+def plain_rate(endpoint: Endpoint) -> float:
     return _rate(endpoint, "input_tokens") or 0.0
 
 
 def _long_write(endpoint: Endpoint) -> float:
     own = endpoint.prices and endpoint.prices.cache_write_1h
-    return own / PRICED_TOKENS if own else LONG_WRITE_FACTOR * _plain(endpoint)
+    return own / PRICED_TOKENS if own else LONG_WRITE_FACTOR * plain_rate(endpoint)
 
 
 def _tier(endpoint: Endpoint, usage: Usage) -> float:
     """How many times the lowest prices a request of this size pays."""
-    plain = _plain(endpoint)
+    plain = plain_rate(endpoint)
     return (_rate(endpoint, "input_tokens", usage.prompt_tokens) or 0.0) / plain if plain else 1.0

@@ -130,7 +130,11 @@ class Transport:
     """Requests to one endpoint, from any number of threads. No redirect is followed."""
 
     def __init__(
-        self, endpoint: Endpoint, auth: httpx.Auth, injected: httpx.BaseTransport | None = None
+        self,
+        endpoint: Endpoint,
+        auth: httpx.Auth,
+        headers: dict[str, str],
+        injected: httpx.BaseTransport | None = None,
     ) -> None:
         self._endpoint = endpoint
         self._auth = auth
@@ -144,9 +148,7 @@ class Transport:
             raise SettingError(f"base_url is not a valid address: {error}") from None
         self._stall_seconds = LOOPBACK_STALL_SECONDS if self._loopback else STALL_SECONDS
         self._headers = {"user-agent": f"dline-jupyter/{__version__}"}
-        if endpoint.protocol == "anthropic":
-            self._headers["anthropic-version"] = "2023-06-01"
-        self._headers |= {"content-type": "application/json", "accept-encoding": "identity"}
+        self._headers |= {"content-type": "application/json", "accept-encoding": "identity"} | headers
 
     def url(self, path: str, *, root: bool = False) -> httpx.URL:
         """`path` under the base URL, or with `root` beside its /v1."""

@@ -5,9 +5,9 @@ import httpx
 from dline_jupyter.events import Listener
 from dline_jupyter.providers import embedded
 from dline_jupyter.providers.base import LOCAL, Endpoint, Limits
-from dline_jupyter.providers.catalogue import PROFILES, profile_of
+from dline_jupyter.providers.catalogue import PROFILES, listing_of, profile_of
 from dline_jupyter.providers.families import GPT_INPUT_TOKENS, family_of
-from dline_jupyter.providers.probes import probe
+from dline_jupyter.providers.probes import listed_window, probe
 from dline_jupyter.providers.transport import Transport
 from dline_jupyter.settings import Dline
 from dline_jupyter.usage.pricing import catalogue_window
@@ -22,18 +22,22 @@ def known_window(endpoint: Endpoint, settings: Dline) -> int | None:
     profile = profile_of(endpoint)
     if profile.probe_window:
         return None
-    family = family_of(endpoint.model)
+    family = family_of(endpoint.known_as)
     if window := profile.window or family.window:
         return window
-    window = catalogue_window(endpoint.model, endpoint.vendor)
+    vendor, model = listing_of(endpoint)
+    window = catalogue_window(model, vendor)
     return min(window, GPT_INPUT_TOKENS) if window and family.name == "gpt" and family.efforts else window
 
 
 def limits(endpoint: Endpoint, settings: Dline, transport: Transport, emit: Listener) -> Limits:
-    family = family_of(endpoint.model)
+    family = family_of(endpoint.known_as)
     window = _reported_window(endpoint, settings.context_window, transport, emit)
+    window = window or known_window(endpoint, settings)
+    if not window and (ask := profile_of(endpoint).ask_window):
+        window = ask(endpoint, transport)
     return Limits(
-        window or known_window(endpoint, settings),
+        window,
         settings.max_output_tokens or family.max_output,
         images=family.images and endpoint.vendor != LOCAL,
     )
@@ -47,19 +51,11 @@ def _reported_window(endpoint: Endpoint, configured: int, transport: Transport, 
             return probe_window(endpoint, configured, transport, emit)
     if configured or endpoint.vendor:
         return None
-    if window := _listed_window(endpoint.model, transport) or _llama_window(transport):
+    if window := listed_window(endpoint, transport) or _llama_window(transport):
         return window
     for profile, probe_window in probing:
         if profile.recognises and profile.recognises(transport):
             return probe_window(endpoint, configured, transport, emit)
-    return None
-
-
-def _listed_window(model: str, transport: Transport) -> int | None:
-    """Under vLLM's name for it, or those of the servers that follow OpenRouter or Groq."""
-    for entry in probe(transport, transport.url("/models")).data or ():
-        if entry.id == model:
-            return entry.max_model_len or entry.context_length or entry.context_window
     return None
 
 

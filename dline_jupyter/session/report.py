@@ -110,6 +110,13 @@ class Report:
         size = round(instructions.size(standing) * meter.ratio)
         return Reading(endpoint.model if endpoint else "", *parts, budget, meter.measured, size)
 
+    def prices_per_million(self) -> tuple[float, float] | None:
+        """Of the model's plain input and its output."""
+        endpoint = self.endpoint()
+        if not (endpoint and (rates := tariff.rates(endpoint))):
+            return None
+        return 1e6 * tariff.plain_rate(endpoint), 1e6 * rates.output
+
     def forecast(self) -> Forecast | None:
         """What the conversation would have cost under the present rule. None without a price or a request."""
         conversation = self._current()

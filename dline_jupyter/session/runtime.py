@@ -28,7 +28,7 @@ from dline_jupyter.providers import connection, embedded
 from dline_jupyter.providers.base import Endpoint
 from dline_jupyter.providers.catalogue import KEY_VARIABLES
 from dline_jupyter.session import registry
-from dline_jupyter.settings import Dline, folders, keys
+from dline_jupyter.settings import Dline, config, folders, keys
 from dline_jupyter.tools import builtin
 from dline_jupyter.tools.base import Tool
 from dline_jupyter.undo.journal import Journal
@@ -108,6 +108,11 @@ class Runtime:
             conversation, origin, system, tools.values()
         )
 
+    def connected(self, conversation: str, emit: Listener) -> Model:
+        """The model alone. Its requests are charged to this conversation."""
+        with self._lock:
+            return Model(self._connect(emit), self.database, conversation)
+
     def toolbox(
         self, conversation: Conversation, emit: Listener, cancel: Cancel, journal: Journal | None
     ) -> Toolbox:
@@ -152,11 +157,11 @@ class Runtime:
         self._conversations = WeakSet()
 
     def _connection_settings(self) -> object:
-        named = self.settings.file.providers
-        variables = [keys.OWN_VARIABLE, *(provider.api_key_env for provider in named.values())]
-        variables += KEY_VARIABLES
+        """All that a connection rests on. The endpoint holds its key and its cloud's address."""
+        endpoint = connection.choose(self.settings)
+        templates = " ".join(endpoint.headers.values()) if endpoint else ""
         chosen = [getattr(self.settings, name) for name in CONNECTION_SETTINGS]
-        return chosen, named, [os.environ.get(name) for name in variables if name]
+        return chosen, endpoint, [os.environ.get(name) for name in config.VARIABLE.findall(templates)]
 
     def _connect(self, emit: Listener) -> connection.Provider:
         provider = self._provider

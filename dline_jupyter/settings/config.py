@@ -1,6 +1,7 @@
 """`config.toml`: settings, named providers with their prices, and MCP servers."""
 
 import functools
+import os
 import re
 import tempfile
 import tomllib
@@ -28,6 +29,10 @@ SLIPS = {
 }
 # Some keys would pass for a variable's name, and "Set the variable …" would then show them.
 KEY = re.compile("[A-Za-z0-9]{30}")
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
+OWN_HEADERS = ("content-length", "content-type", "host", "transfer-encoding")
+OWN_OPTIONS = ("model", "messages", "input", "system", "instructions", "tools", "stream")
 
 Dollars = Annotated[float, msgspec.Meta(ge=0)]
 Table = TypeVar("Table", bound=msgspec.Struct)
@@ -50,6 +55,9 @@ class NamedProvider(msgspec.Struct, frozen=True):
     protocol: str = ""
     api_key_env: str = ""
     prices: dict[str, Prices] = {}
+    deployments: dict[str, str] = {}  # the model behind each name
+    headers: dict[str, str] = {}
+    options: dict[str, Any] = {}  # further fields of each request's body
 
 
 class McpServer(msgspec.Struct, frozen=True):
@@ -87,6 +95,17 @@ def write(values: Mapping[str, object]) -> None:
             draft.touch(mode=0o600)
             draft.write_bytes(tomlkit.dumps(document).encode())
             draft.replace(path)
+
+
+def expanded(values: Mapping[str, str]) -> dict[str, str]:
+    """Fill in each `${NAME}` from the environment, so that the file needn't hold a secret."""
+
+    def value_of(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise SettingError(f"The environment variable {match[1]} is not set.")
+        return os.environ[match[1]]
+
+    return {name: VARIABLE.sub(value_of, value) for name, value in values.items()}
 
 
 @contextmanager
@@ -146,6 +165,11 @@ def _provider(name: str, table: dict[str, Any]) -> NamedProvider:
         raise SettingError(f"[{where}] has an unknown protocol. {nearest(provider.protocol, PROTOCOLS)}")
     if provider.api_key_env and (not provider.api_key_env.isidentifier() or KEY.search(provider.api_key_env)):
         raise SettingError(f"In [{where}], api_key_env is the name of a variable, not the key itself.")
+    for header in provider.headers:
+        if not HEADER_NAME.fullmatch(header) or header.lower() in OWN_HEADERS:
+            raise SettingError(f"In [{where}], {header!r} is not a header that can be set.")
+    if taken := [option for option in OWN_OPTIONS if option in provider.options]:
+        raise SettingError(f"In [{where}], options can't hold {taken[0]}, which Dline writes itself.")
     if provider.api_key_env:
         keys.guard_variable(provider.api_key_env)
     return msgspec.structs.replace(provider, base_url=checked_url(provider.base_url.strip()), prices=prices)

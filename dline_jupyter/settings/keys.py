@@ -5,10 +5,7 @@ from collections.abc import Iterator
 
 OWN_VARIABLE = "DLINE_API_KEY"
 # Never sent anywhere, but as secret as the others.
-OTHER_VARIABLES = (
-    *("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY", "AWS_BEARER_TOKEN_BEDROCK", "OPENAI_ADMIN_KEY"),
-    *("AZURE_OPENAI_API_KEY", "GROQ_API_KEY", "MISTRAL_API_KEY", "TOGETHER_API_KEY", "XAI_API_KEY"),
-)
+OTHER_VARIABLES = ("ANTHROPIC_AUTH_TOKEN", "AZURE_OPENAI_AD_TOKEN", "OPENAI_ADMIN_KEY", "TOGETHER_API_KEY")
 MASK = "[redacted key]"
 # Shorter values, such as "ollama" or "EMPTY", are placeholders, and masking them would mangle ordinary text.
 MIN_KEY_CHARACTERS = 8

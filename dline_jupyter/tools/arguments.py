@@ -1,6 +1,7 @@
 """A tool's schema and the check of its arguments, both from one struct."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -38,10 +39,28 @@ def checked(name: str, text: str, arguments: type[Arguments]) -> Arguments:
         # An argument that was silently ignored would make a wrong result look right.
         if unknown := [key for key in given if key not in fields]:
             raise msgspec.ValidationError(f"There is no argument `{unknown[0]}`")
-        return msgspec.convert(given, arguments, strict=False)
+        return msgspec.convert(_unquoted(given, arguments), arguments, strict=False)
     except msgspec.ValidationError as error:
         takes = ", ".join(key if required else f"{key} (optional)" for key, required in fields.items())
         raise ToolError(f"Invalid arguments: {error}. {name} takes: {takes or 'no arguments'}.") from None
+
+
+def _unquoted(given: dict[str, Any], arguments: type[msgspec.Struct]) -> dict[str, Any]:
+    """Some models write a list or an object as a string of JSON."""
+    for key, value in given.items():
+        if isinstance(value, str) and value.lstrip()[:1] in ("[", "{") and key in _nested(arguments):
+            with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
+                given[key] = msgspec.json.decode(value)
+    return given
+
+
+def _nested(arguments: type[msgspec.Struct]) -> set[str]:
+    """The arguments that take a list or an object, and no string."""
+    kinds = {
+        key: {each.get("type") for each in schema.get("anyOf", [schema])} - {"null"}
+        for key, schema in schema_of(arguments).get("properties", {}).items()
+    }
+    return {key for key, taken in kinds.items() if taken <= {"array", "object"}}
 
 
 def _refuse(kind: type) -> dict[str, Any]:

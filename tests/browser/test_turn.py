@@ -3,6 +3,8 @@ import re
 from playwright.sync_api import expect
 
 from dline_jupyter.messages import WIDGET_TYPE
+from tests.browser.lab import look
+from tests.checkups import obliging
 from tests.scripted import Gate, call, say
 from tests.sessions import prose
 from tests.views.hostile import ATTACK
@@ -185,3 +187,17 @@ def test_summary_is_prepared_while_the_user_reads_and_its_card_ends_static(lab, 
     expect(notebook.page.locator(".dline-surface")).to_have_count(0)
     assert "Compacted" in notebook.run(3) and len(provider.summaries) == 2
     assert WIDGET_TYPE not in str(notebook.save())
+
+
+def test_doctor_asks_by_click_and_reports(lab, provider):
+    provider.respond = obliging
+    notebook = lab.open(LOAD, "%dline /doctor")
+    notebook.run(0)
+    notebook.start(1)
+    expect(notebook.output(1)).to_contain_text("Make 6 small requests to scripted? Their price is unknown")
+    assert not provider.requests
+    button(notebook, 1, "Yes").click()
+    notebook.wait()
+    expect(notebook.output(1)).to_contain_text("Nothing failed")
+    expect(notebook.output(1)).to_contain_text("Yours arrived while the cell ran.")
+    look(notebook, 1, "doctor")

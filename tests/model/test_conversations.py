@@ -9,6 +9,7 @@ from dline_jupyter.errors import LimitReached
 from dline_jupyter.events import CompactionFailed, CompactionFinished, Notice, Replied, Retrying
 from dline_jupyter.providers import embedded
 from dline_jupyter.tools.running.evaluation import execute
+from tests.checkups import examined, failures
 from tests.kernels import Kernel
 from tests.model.conftest import TINY, started
 from tests.scripted import PROTOCOLS
@@ -90,3 +91,9 @@ def test_a_call_that_keeps_failing_ends_in_an_answer(start):
     desk.user.run_python = lambda code, on_output: execute("raise OSError('The disk is gone')", {}, on_output)
     assert desk.ask("What is the sum of depths?").text
     assert 1 <= len(desk.user.questions) <= 2
+
+
+def test_the_doctor_finds_no_fault_in_llama_cpp(start):
+    started(embedded.DEFAULT_MODEL, SMALL_WINDOW)
+    findings = examined(start(model=embedded.DEFAULT_MODEL, context_window=SMALL_WINDOW))
+    assert not failures(findings) and findings["Cache hit"].state == "works"

@@ -10,6 +10,7 @@ from dline_jupyter.concurrency import Cancel
 from dline_jupyter.errors import AuthenticationError, ContextOverflow, ProviderError, TransientError
 from dline_jupyter.messages import Usage
 from dline_jupyter.providers.base import Draft
+from dline_jupyter.providers.failures import MalformedCall
 from tests.needs import fixtures
 from tests.providers.rig import Network, connected, ignore, request, results, send, speaking
 
@@ -28,6 +29,7 @@ class Fails(NamedTuple):
     kind: type
     words: str
     window: int | None = None
+    retry_after: float | None = None
 
 
 BERLIN = '{"latitude": "52.5200", "longitude": "13.4050"}'
@@ -110,12 +112,42 @@ EXPECTED = {
         Says((57, 0, 0, 17), calls=(("llm_version", "{}"),), cost=0.00007159),
         Says((107, 0, 0, 15), "The current", 52, cost=0.0001017),
     ],
+    "more/azure-responses-stream": [Says((18, 0, 0, 120), "4", 1)],
+    "more/bedrock-error-overflow": [Fails(ContextOverflow, "Input Tokens Exceeded")],
+    "more/bedrock-responses-stream": [Says((75, 0, 0, 46), "Sure! Here", 46, 31)],
+    "more/bedrock-responses-tools": [
+        Says((139, 0, 0, 77), thinking=202, calls=(("bedrock_mantle_weather", '{"city":"Berlin"}'),)),
+        Says((183, 0, 0, 51), "The weather", 35, 144),
+    ],
+    "more/gemini-error-429": [Fails(TransientError, "exceeded your current quota", retry_after=48.939935699)],
+    "more/gemini-tools-without-id": [
+        Says((35, 0, 0, 74), calls=(("get_current_time", "{}"),)),
+        Says((66, 0, 0, 34), "The current", 25),
+    ],
+    "more/groq-error-tool-use-failed": [
+        Fails(MalformedCall, "did not match schema", retry_after=0),
+        Says((301, 0, 0, 52), thinking=76, calls=(("get_something_by_name", '{"name":"test"}'),)),
+        Says((80, 256, 0, 96), "The first call", 140, 275),
+    ],
+    "more/mistral-cached-tokens": [Says((1, 9, 0, 224), "To check the", 835)],
+    "more/mistral-stream-thinking": [Says((10, 0, 0, 232), "To cross the", 607, 421)],
+    "more/ollama-reasoning-tools": [
+        Says((169, 0, 0, 50), thinking=55, calls=(("weather", '{"latitude":"52.5200'),)),
+        Says((247, 0, 0, 44), "The current", 107),
+    ],
+    "more/openrouter-own-key-cost": [
+        Says((326, 0, 0, 91), calls=(("insert_level_with_spaces", '{"spaces"'),), cost=0.0003253),
+        Says((480, 0, 0, 33), calls=(("final_result", '{"level_type"'),), cost=0.0002265),
+    ],
+    "more/xai-error-auth": [Fails(AuthenticationError, "Incorrect API key")],
+    "more/xai-stream-cost": [Says((71, 128, 0, 160), "1, 2, 3.", 8, 35, cost=0.00051435)],
 }
 
 
 def load(name):
     recording = json.loads((fixtures() / "recordings" / f"{name}.json").read_bytes())
-    return recording["protocol"], recording["interactions"]
+    # An error in a vendor's own protocol has the same body in the one that we speak.
+    return recording["protocol"].replace("other", "openai-chat"), recording["interactions"]
 
 
 def replaying(interaction, size=None):
@@ -126,7 +158,10 @@ def replaying(interaction, size=None):
 
 
 def test_every_recording_has_expectations():
-    assert {path.stem for path in (fixtures() / "recordings").glob("*.json")} == EXPECTED.keys()
+    folder = fixtures() / "recordings"
+    assert {
+        path.relative_to(folder).with_suffix("").as_posix() for path in folder.rglob("*.json")
+    } == EXPECTED.keys()
 
 
 @pytest.mark.parametrize("size", [None, 1], ids=["whole", "byte by byte"])
@@ -140,6 +175,7 @@ def test_recording_parses(name, size):
                 send(model)
             assert type(caught.value) is expected.kind
             assert getattr(caught.value, "window", None) == expected.window
+            assert getattr(caught.value, "retry_after", None) == expected.retry_after
         elif expected:
             native = interaction["url"].endswith("/compact")
             check(model.compact(request(), Cancel()) if native else send(model), expected)
@@ -188,3 +224,8 @@ def test_reasoning_goes_back_as_deepseek_wrote_it():
     body, interactions = answered("deepseek-reasoning-tools-cache")
     written = json.loads(interactions[0]["body"])["choices"][0]["message"]
     assert body["messages"][2]["reasoning_content"] == written["reasoning_content"]
+
+
+def test_reasoning_goes_back_as_ollama_wrote_it():
+    body, interactions = answered("more/ollama-reasoning-tools")
+    assert body["messages"][2]["reasoning"] == interactions[1]["request"]["messages"][1]["reasoning"]

@@ -3,7 +3,21 @@
 from datetime import datetime
 
 from dline_jupyter.providers.base import LOCAL, Endpoint
-from dline_jupyter.providers.catalogue import anthropic, deepseek, gemini, ollama, openai, openrouter
+from dline_jupyter.providers.catalogue import (
+    anthropic,
+    azure,
+    bedrock,
+    deepseek,
+    gemini,
+    groq,
+    lmstudio,
+    mistral,
+    ollama,
+    openai,
+    openrouter,
+    vertex,
+    xai,
+)
 from dline_jupyter.providers.profile import Profile
 from dline_jupyter.settings.config import Prices
 
@@ -13,6 +27,13 @@ PROFILES = (
     deepseek.PROFILE,
     openrouter.PROFILE,
     gemini.PROFILE,
+    xai.PROFILE,
+    mistral.PROFILE,
+    groq.PROFILE,
+    azure.PROFILE,
+    bedrock.PROFILE,
+    vertex.PROFILE,
+    lmstudio.PROFILE,
     ollama.PROFILE,
 )
 BY_NAME = {profile.name: profile for profile in PROFILES}
@@ -23,10 +44,15 @@ ANY_OTHER = Profile("custom")
 
 def profile_of(endpoint: Endpoint) -> Profile:
     """That of the vendor at the endpoint's address, or else of the provider that it names."""
-    known = (*PROFILES, EMBEDDED)
-    at_address = (profile for profile in known if endpoint.vendor and profile.vendor == endpoint.vendor)
-    named = (profile for profile in known if profile.name == endpoint.provider)
-    return next(at_address, None) or next(named, ANY_OTHER)
+    if endpoint.vendor == LOCAL:
+        return EMBEDDED
+    return BY_NAME.get(endpoint.owner or endpoint.provider, ANY_OTHER)
+
+
+def listing_of(endpoint: Endpoint) -> tuple[str | None, str]:
+    """The vendor and the name under which genai-prices has the model."""
+    renamed = profile_of(endpoint).listed_as(endpoint.known_as) if endpoint.owner else None
+    return renamed or (endpoint.vendor, endpoint.known_as)
 
 
 def listed_prices(model: str, at: datetime) -> Prices | None:

@@ -2,6 +2,8 @@
 
 from dline_jupyter.providers.profile import Profile
 
+CLOUD_VERSION = "2026-10-21"  # of the protocol, as the official SDK names it to the clouds
+
 PROFILE = Profile(
     "anthropic",
     "https://api.anthropic.com/v1",

@@ -10,6 +10,7 @@ from dline_jupyter.providers.protocols.wire import encode
 from dline_jupyter.providers.transport import Transport
 
 LEAST_WINDOW_TOKENS = 4_096
+TAG = r"latest|[a-z]?\d.*|(instruct|text|chat|base|code|cloud)(-.*)?"
 CURE = "For more, start Ollama with OLLAMA_CONTEXT_LENGTH set higher."
 
 

@@ -7,10 +7,9 @@ from typing import Any
 import msgspec
 
 from dline_jupyter.messages import Call, Message, Opaque, Request, Stop, Usage
-from dline_jupyter.providers.base import Draft, Endpoint
+from dline_jupyter.providers.base import Draft
 from dline_jupyter.providers.failures import Garbled, Reported
 from dline_jupyter.providers.families import nearest_effort
-from dline_jupyter.providers.profile import Profile
 from dline_jupyter.providers.protocols.wire import (
     Count,
     Dollars,
@@ -176,9 +175,9 @@ class Messages(Wire):
     path = "/v1/messages"
     reader = MessagesReader
 
-    def __init__(self, endpoint: Endpoint, profile: Profile, images: bool) -> None:
-        super().__init__(endpoint, profile, images)
-        self.marks_cache = True
+    @property
+    def marks_cache(self) -> bool:
+        return True
 
     def options(self, request: Request) -> Json:
         options: Json = {

@@ -1,6 +1,6 @@
 """Chat Completions, as OpenAI and the many compatible servers speak it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
 from dline_jupyter.messages import Call, Image, Message, Request
@@ -11,6 +11,9 @@ from dline_jupyter.providers.protocols.wire import Json, Wire, data_url, encode,
 
 IMAGES_FOLLOW = "[The images are in the next message.]"
 IMAGES_FROM_TOOLS = "These are the images from the tool results above."
+ACKNOWLEDGEMENT = Message("assistant", "Noted.")
+GO_ON = Message("user", "Go on.")
+THINKING_FIELDS = ("reasoning_content", "reasoning")
 
 
 class ChatCompletions(Wire):
@@ -21,14 +24,24 @@ class ChatCompletions(Wire):
         "stream_options": "stream_options",
         "max_tokens": "use 'max_completion_tokens'",
         "reasoning_effort": "reasoning.effort|think value|support thinking",
-        "reasoning_content": "reasoning_content.{0,40}(unsupported|not permitted)",
+        "reasoning_content": r"reasoning(_content)?\W.{0,40}(unsupported|not permitted)",
+        "cache_control": "cache_control|content.{0,3} must be a string",
+        "repeated roles": "roles must alternate|successive user"
+        "|(role|messages?) .{0,20}user.{0,3} (after|follow).{0,20}(tool|user)",
     }
 
     def __init__(self, endpoint: Endpoint, profile: Profile, images: bool) -> None:
         super().__init__(endpoint, profile, images)
-        self.marks_cache = self.family.name in profile.marks_cache_for
         demands = profile.demands_reasoning
-        self._demands_reasoning = "deepseek" in endpoint.model.lower() if demands is None else demands
+        self._demands_reasoning = "deepseek" in endpoint.known_as.lower() if demands is None else demands
+
+    @property
+    def marks_cache(self) -> bool:
+        """Claude caches nothing without marks, whichever gateway it is behind."""
+        return self.family.name == "claude" and "cache_control" not in self.refused
+
+    def arranged(self, messages: Sequence[Message]) -> Sequence[Message]:
+        return list(_alternating(messages)) if "repeated roles" in self.refused else messages
 
     def keeps_id(self, id: str) -> object:
         # Other servers need their own ids back, such as Kimi's "functions.read:0".
@@ -76,6 +89,8 @@ class ChatCompletions(Wire):
                     {"role": "tool", "tool_call_id": message.call_id, "content": self._content(text)}
                 )
                 images += message.images
+        if images and "repeated roles" in self.refused:
+            items.append(self._reply(ACKNOWLEDGEMENT))
         if images:
             items.append({"role": "user", "content": self._content(IMAGES_FROM_TOOLS, images)})
         if mark and isinstance(content := items[-1]["content"], list):
@@ -99,10 +114,28 @@ class ChatCompletions(Wire):
                 call |= {"extra_content": signature} if signature else {}
         if details := own.get("reasoning_details"):
             item["reasoning_details"] = details
-        thought = own.get("reasoning_content")
-        if (thought or self._demands_reasoning) and "reasoning_content" not in self.refused:
-            item["reasoning_content"] = message.thinking if thought else ""
+        if "reasoning_content" in self.refused:
+            return item
+        if self._demands_reasoning:
+            item["reasoning_content"] = ""
+        for name in THINKING_FIELDS:  # in the one that it came in
+            if own.get(name) and not details:
+                item[name] = message.thinking
         return item
+
+
+def _alternating(messages: Sequence[Message]) -> Iterator[Message]:
+    """For templates in which each user's message follows an answer, and no answer follows another."""
+    is_users_turn = True
+    for message in messages:
+        if message.role == "assistant" and not (message.calls or message.text.strip()):
+            continue
+        if message.role == "user" and not is_users_turn:
+            yield ACKNOWLEDGEMENT
+        elif message.role == "assistant" and is_users_turn:
+            yield GO_ON
+        yield message
+        is_users_turn = message.role == "assistant" and not message.calls
 
 
 def _call(call: Call) -> Json:

@@ -7,12 +7,15 @@ import msgspec
 
 from dline_jupyter.messages import Call, Completion, Opaque, Request, Stop
 from dline_jupyter.providers.base import Draft
-from dline_jupyter.providers.failures import Reported
+from dline_jupyter.providers.failures import MalformedCall, Reported
+from dline_jupyter.providers.protocols.inline import ThinkTags, without_opened_thinking
 from dline_jupyter.providers.protocols.wire import (
+    TICKS_PER_DOLLAR,
     Count,
     Dollars,
     Json,
     Reader,
+    Ticks,
     Wire,
     decode,
     encode,
@@ -20,13 +23,22 @@ from dline_jupyter.providers.protocols.wire import (
     parsed_arguments,
 )
 
-STOPS: dict[str, Stop] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
-FAILED_STOPS = ("error", "insufficient_system_resource")
+STOPS: dict[str, Stop] = {
+    **dict.fromkeys(("stop", "tool_calls", "function_call", "end_turn", "eos", "stop_sequence"), "end"),
+    **dict.fromkeys(("length", "model_length", "max_tokens"), "length"),
+    **dict.fromkeys(("content_filter", "refusal", "safety", "recitation", "prohibited_content"), "refusal"),
+}
+TAGLESS_FAMILIES = ("claude", "gpt", "gemini")  # so </think> is part of what they say
+FAILED_STOPS = ("error", "insufficient_system_resource", "abort", "network_error")
 
 
 class _Cached(msgspec.Struct):
     cached_tokens: Count = None
     cache_write_tokens: Count = None
+
+
+class _Upstream(msgspec.Struct):
+    upstream_inference_cost: Dollars = None
 
 
 class _Billed(msgspec.Struct):
@@ -35,7 +47,11 @@ class _Billed(msgspec.Struct):
     total_tokens: Count = None
     prompt_tokens_details: _Cached | None = None
     prompt_cache_hit_tokens: Count = None
+    num_cached_tokens: Count = None
     cost: Dollars | Json = None
+    cost_in_usd_ticks: Ticks = None
+    is_byok: bool | None = None  # OpenRouter's `cost` is then only its own fee
+    cost_details: _Upstream | None = None
 
 
 class Function(msgspec.Struct):
@@ -52,6 +68,7 @@ class CallDelta(msgspec.Struct):
 
 class _Part(msgspec.Struct):
     text: str | None = None
+    thinking: "list[_Part] | str | None" = None
 
 
 class Delta(msgspec.Struct):
@@ -61,6 +78,10 @@ class Delta(msgspec.Struct):
     reasoning: str | None = None
     reasoning_details: list[Json] | None = None
     tool_calls: list[CallDelta] | None = None
+
+    @property
+    def has_anything(self) -> bool:
+        return bool(self.content or self.tool_calls) or any(msgspec.structs.astuple(self))
 
 
 class Choice(msgspec.Struct):
@@ -87,6 +108,7 @@ class PendingCall:
     name: str = ""
     arguments: list[str] = field(default_factory=list)
     signature: object = None
+    may_be_echo: bool = False  # of the last call's name, unless arguments follow
 
 
 class ChatReader(Reader):
@@ -95,7 +117,10 @@ class ChatReader(Reader):
         self._calls: list[PendingCall] = []
         self._by_index: dict[int | None, PendingCall] = {}
         self._details: list[list[Json]] = []  # OpenRouter's reasoning blocks, each as its deltas
-        self._reasoning_content = False
+        self._thinking_field = ""
+        self._text = ThinkTags(draft)
+        self._has_deltas = False
+        self._unknown_stop = ""
         self._answered = False
 
     def event(self, data: str) -> bool:
@@ -109,18 +134,27 @@ class ChatReader(Reader):
         self._take(decode(data, _CHUNK))
         self._end()
 
+    def words(self) -> tuple[str, str]:
+        if self.draft.thinking or self.wire.family.name in TAGLESS_FAMILIES:
+            return super().words()
+        return without_opened_thinking(self.draft.text)
+
     def completion(self) -> Completion:
+        self._text.flush()
+        if self._unknown_stop and not (self._calls or self.draft.text.strip()):
+            raise Reported(f"The reply is empty, and ended with {self._unknown_stop}")
         if self.stop == "end" and self._calls and self.used_whole_limit(self.request.max_output_tokens):
             self.stop = "length"
         return super().completion()
 
     def calls(self) -> list[Call]:
-        return [Call(call.id, call.name, "".join(call.arguments)) for call in self._calls]
+        real = (call for call in self._calls if call.arguments or not call.may_be_echo)
+        return [Call(call.id, call.name, "".join(call.arguments)) for call in real]
 
     def opaque(self, calls: int) -> Opaque | None:
         signatures = [call.signature for call in self._calls[:calls]]
         kept = {
-            "reasoning_content": self._reasoning_content,
+            self._thinking_field: bool(self._thinking_field),
             "reasoning_details": list(map(_merged, self._details)),
             "signatures": signatures if any(signatures) else None,
         }
@@ -143,20 +177,31 @@ class ChatReader(Reader):
         if not chunk.choices:
             return
         choice, self._answered = chunk.choices[0], True
-        if choice.error or choice.finish_reason in FAILED_STOPS:
-            raise Reported(choice.error or f"The reply ended with {choice.finish_reason}")
-        if delta := choice.delta or choice.message:
-            self._add(delta, whole=choice.delta is None)
-        if choice.finish_reason and self.stop in (None, "end"):
-            self.stop = STOPS.get(choice.finish_reason, "end")
+        reason = (choice.finish_reason or "").lower()
+        if choice.error or reason in FAILED_STOPS:
+            raise Reported(choice.error or f"The reply ended with {reason}")
+        if "malformed" in reason:
+            raise MalformedCall("The server found the model's tool call malformed.")
+        if choice.delta and (choice.delta.has_anything or not choice.message):
+            self._has_deltas |= choice.delta.has_anything
+            self._add(choice.delta, whole=False)
+        elif choice.message and not self._has_deltas:
+            self._add(choice.message, whole=True)
+        if reason and self.stop in (None, "end"):
+            self.stop = STOPS.get(reason.partition(":")[0], "end")
+            self._unknown_stop = "" if reason.partition(":")[0] in STOPS else reason
 
     def _add(self, delta: Delta, whole: bool) -> None:
-        self.draft.think(delta.reasoning_content or delta.reasoning)
-        self._reasoning_content |= bool(delta.reasoning_content)
-        content = delta.content or delta.refusal
-        self.draft.write(
-            "".join(part.text or "" for part in content) if isinstance(content, list) else content
-        )
+        if thought := delta.reasoning_content or delta.reasoning:
+            self.draft.think(thought)
+            self._thinking_field = "reasoning_content" if delta.reasoning_content else "reasoning"
+        content = delta.content or delta.refusal or []
+        if isinstance(content, str):
+            self._text.write(content)
+        else:
+            for part in content:
+                self.draft.think(_joined(part.thinking))
+                self._text.write(part.text or "")
         for detail in delta.reasoning_details or ():
             if whole or not self._details or not _continues(self._details[-1][-1], detail):
                 self._details.append([])
@@ -166,15 +211,11 @@ class ChatReader(Reader):
 
     def _add_call(self, delta: CallDelta, whole: bool) -> None:
         function, call = delta.function or Function(), self._by_index.get(delta.index)
-        # Gemini gives its calls no index and at times no id, and other servers give them all index 0.
-        another = (
-            call
-            and function.name
-            and call.name
-            and (delta.id != call.id if delta.id else delta.index is None)
-        )
-        if not call or whole or another:
-            call = self._by_index[delta.index] = PendingCall()
+        if not call or whole or _starts_another(call, delta, function):
+            may_be_echo = bool(
+                call and function.name == call.name and not delta.id and delta.index is not None
+            )
+            call = self._by_index[delta.index] = PendingCall(may_be_echo=may_be_echo and not whole)
             self._calls.append(call)
         call.id, call.name = call.id or delta.id or "", call.name or function.name or ""
         call.signature = call.signature or delta.extra_content
@@ -186,10 +227,33 @@ class ChatReader(Reader):
         if prompt:
             # Gemini's thinking shows only in the total.
             output = max(billed.completion_tokens or 0, (billed.total_tokens or 0) - prompt)
-            read = cached.cached_tokens or billed.prompt_cache_hit_tokens
+            read = cached.cached_tokens or billed.prompt_cache_hit_tokens or billed.num_cached_tokens
             self.draft.usage = overlapping_usage(prompt, read, cached.cache_write_tokens, output)
-        if isinstance(billed.cost, float):
+        if billed.is_byok:
+            upstream = billed.cost_details.upstream_inference_cost if billed.cost_details else None
+            fee = billed.cost if isinstance(billed.cost, float) else 0.0
+            self.draft.cost_usd = None if upstream is None else fee + upstream
+        elif isinstance(billed.cost, float):
             self.draft.cost_usd = billed.cost
+        elif billed.cost_in_usd_ticks is not None:
+            self.draft.cost_usd = billed.cost_in_usd_ticks / TICKS_PER_DOLLAR
+
+
+def _starts_another(call: PendingCall, delta: CallDelta, function: Function) -> bool:
+    """Gemini gives its calls no index and at times no id, and other servers give them all index 0."""
+    if not (function.name and call.name):
+        return False
+    if delta.id:
+        return delta.id != call.id
+    if delta.index is None or function.name != call.name:
+        return True
+    # Some repeat the name with each piece of the arguments.
+    is_closed = bool(call.arguments) and call.arguments[-1].rstrip().endswith("}")
+    return is_closed and parsed_arguments("".join(call.arguments)) is not None
+
+
+def _joined(thinking: list[_Part] | str | None) -> str | None:
+    return "".join(part.text or "" for part in thinking) if isinstance(thinking, list) else thinking
 
 
 def _continues(last: Json, detail: Json) -> bool:

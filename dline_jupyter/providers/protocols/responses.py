@@ -10,10 +10,12 @@ from dline_jupyter.providers.base import Draft
 from dline_jupyter.providers.failures import Garbled, Reported
 from dline_jupyter.providers.families import nearest_effort
 from dline_jupyter.providers.protocols.wire import (
+    TICKS_PER_DOLLAR,
     Count,
     Dollars,
     Json,
     Reader,
+    Ticks,
     Wire,
     data_url,
     decode,
@@ -39,6 +41,10 @@ class _Billed(msgspec.Struct):
     input_tokens_details: _Cached | None = None
     output_tokens: Count = None
     cost: Dollars = None
+    cost_in_usd_ticks: Ticks = None
+
+    def dollars(self) -> float | None:
+        return self.cost if self.cost_in_usd_ticks is None else self.cost_in_usd_ticks / TICKS_PER_DOLLAR
 
     def usage(self) -> Usage | None:
         if not self.input_tokens:
@@ -170,7 +176,7 @@ class ResponsesReader(Reader):
     def _finish(self, response: Response, status: str) -> None:
         draft = self.draft
         if response.usage:
-            draft.usage, draft.cost_usd = response.usage.usage(), response.usage.cost
+            draft.usage, draft.cost_usd = response.usage.usage(), response.usage.dollars()
         if response.error or status not in ("completed", "incomplete"):
             raise Reported(response.error or f"The response is {status}")
         self._done = max(self._done, response.output or [], key=len)
@@ -251,7 +257,9 @@ class Responses(Wire):
         message = Message("user", text, opaque=Opaque(self.origin, f"[{','.join(raws)}]"))
         billed = compaction.usage
         return (
-            Completion(message, "end", billed.usage(), billed.cost) if billed else Completion(message, "end")
+            Completion(message, "end", billed.usage(), billed.dollars())
+            if billed
+            else Completion(message, "end")
         )
 
     def items(self, group: Sequence[Message], mark: Json) -> list[Json]:

@@ -14,19 +14,27 @@ from msgspec.structs import replace
 from dline_jupyter.errors import ProviderError
 from dline_jupyter.messages import Call, Completion, Image, Message, Opaque, Request, Stop, Usage, well_formed
 from dline_jupyter.providers.base import Draft, Endpoint
-from dline_jupyter.providers.failures import Garbled
+from dline_jupyter.providers.failures import Garbled, MalformedCall
 from dline_jupyter.providers.families import family_of
 from dline_jupyter.providers.profile import Profile
+from dline_jupyter.providers.protocols.inline import has_written_call
 from dline_jupyter.providers.protocols.transcript import PORTABLE_ID, Transcript
 
 # A conversation's must outlast those of a round of subagents: it knows where the provider's cache ends.
 MAX_TRANSCRIPTS = 24
+TICKS_PER_DOLLAR = 10**10  # in which xAI reports a cost
 NO_TEXT = "(empty)"
 NO_IMAGE = "[An image is left out here, because this model can't see images.]"
+REFUSED_THINKING = re.compile(
+    r"(thinking|thought).{0,60}(signature|cannot be modified)|signature.{0,40}thinking|encrypted.content"
+    r"|type .reasoning. was provided|required .reasoning. item",
+    re.IGNORECASE,
+)
 
 Json = dict[str, Any]
 Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)] | None
 Dollars = Annotated[float, msgspec.Meta(ge=0)] | None
+Ticks = Annotated[int, msgspec.Meta(ge=0, le=10**18)] | None
 Shape = TypeVar("Shape")
 
 
@@ -95,6 +103,10 @@ class Reader(ABC):
     def opaque(self, calls: int) -> Opaque | None:
         """What must go back with the reply, of whose calls only the first `calls` are kept."""
 
+    def words(self) -> tuple[str, str]:
+        """The reply's text, and its thinking."""
+        return self.draft.text, self.draft.thinking
+
     def completion(self) -> Completion:
         draft, stop, calls = self.draft, self.stop, self.calls()
         if stop is None:
@@ -105,20 +117,27 @@ class Reader(ABC):
             calls = calls[:-1]  # even if it parses: some servers close the JSON of a call that they cut
         else:
             stop = "calls" if calls else "end"
+        text, thinking = self.words()
         distinct: dict[str, Call] = {}
         for call in calls:
             if not call.name:
                 raise Garbled("holds a tool call with no name")
             id = call.id if call.id and call.id not in distinct else f"call_{secrets.token_hex(12)}"
             distinct[id] = Call(id, call.name, call.arguments if call.arguments.strip() else "{}")
+        if stop == "end" and self._has_written_call(text):
+            raise MalformedCall("The model wrote a tool call as text.")
         message = Message(
             "assistant",
-            draft.text,
+            text,
             calls=tuple(distinct.values()),
-            thinking=draft.thinking,
+            thinking=thinking,
             opaque=self.opaque(len(calls)),
         )
         return Completion(message, stop, draft.usage, draft.cost_usd)
+
+    def _has_written_call(self, text: str) -> bool:
+        names = [tool.name for tool in self.request.tools] if self.request.allow_calls else []
+        return has_written_call(text, names)
 
     def used_whole_limit(self, limit: int) -> bool:
         """For servers that report a reply which they cut as complete."""
@@ -134,21 +153,26 @@ class Wire(ABC):
     # What a request can do without, and the words in which servers refuse it.
     optional: ClassVar[Mapping[str, str]] = {
         "images": r"image.{0,80}(not |un)support|(not|n't|unknown variant|missing data|found that support)"
-        r".{0,40}(image[ _](input|url)|images|multi-?modal|\bvision)|image_url is only supported",
+        r".{0,40}(image[ _](input|url)|images|multi-?modal|\bvision)|image_url is only supported"
+        r"|at most \d+ image|content.{0,3} must be a string",
         "ttl": r"\bttl\b",
     }
 
     def __init__(self, endpoint: Endpoint, profile: Profile, images: bool) -> None:
         self.endpoint = endpoint
         self.origin = endpoint.origin
-        self.family = family_of(endpoint.model)
+        self.family = family_of(endpoint.known_as)
         self.profile = profile
         # A proxy under the vendor's name might refuse the field.
         self.takes_cache_key = profile.takes_cache_key and endpoint.vendor is not None
         self.refused: set[str] = set() if images else {"images"}
-        self.marks_cache = False
+        self._void: set[Opaque] = set()  # thinking that the server has refused to take back
         self._transcripts: dict[Message | None, Transcript] = {}  # by first message, least recent first
         self._lock = threading.Lock()
+
+    @property
+    def marks_cache(self) -> bool:
+        return False
 
     @abstractmethod
     def options(self, request: Request) -> Json:
@@ -165,6 +189,10 @@ class Wire(ABC):
         """Items that go before the messages."""
         return []
 
+    def arranged(self, messages: Sequence[Message]) -> Sequence[Message]:
+        """The messages, with any that the server needs between them."""
+        return messages
+
     def breakpoint(self, request: Request) -> Json:
         lifetime = {"ttl": "1h"} if request.cache_long and "ttl" not in self.refused else {}
         return {"cache_control": {"type": "ephemeral", **lifetime}} if self.marks_cache else {}
@@ -178,7 +206,7 @@ class Wire(ABC):
             first = request.messages[0] if request.messages else None
             # It is put back only once whole, so an interrupt can't leave one half updated.
             transcript = self._transcripts.pop(first, None) or Transcript(self._encode, self.keeps_id)
-            transcript.update(request.messages)
+            transcript.update(self.arranged(request.messages))
             parts = (
                 transcript.marked_fragments(self.breakpoint(request), request.cache_tail, request.stable)
                 if self.marks_cache
@@ -187,6 +215,7 @@ class Wire(ABC):
             self._transcripts[first] = transcript
             if len(self._transcripts) > MAX_TRANSCRIPTS:
                 del self._transcripts[next(iter(self._transcripts))]
+        options = self.profile.amend(self.endpoint, options) | dict(self.endpoint.options)
         parts[:0] = self.leading(request)
         parts = parts or [b""]
         parts[0] = b'%b,"%b":[%b' % (encode(options)[:-1], self.messages_field.encode(), parts[0])
@@ -202,10 +231,23 @@ class Wire(ABC):
                 self._transcripts.clear()
         return bool(named - already)
 
+    def give_up_thinking(self, complaint: str, request: Request) -> bool:
+        """If the server refuses this request's thinking, send none of it again. True if it had any."""
+        if not REFUSED_THINKING.search(complaint):
+            return False
+        replies = (message for message in request.messages if message.role == "assistant")
+        sent = {reply.opaque for reply in replies if reply.opaque and reply.opaque.origin == self.origin}
+        with self._lock:
+            fresh = sent - self._void
+            self._void |= fresh
+            self._transcripts.clear()
+        return bool(fresh)
+
     def own(self, message: Message) -> Any:
         """The blocks that this endpoint wrote with the message, if it did."""
         opaque = message.opaque
-        return msgspec.json.decode(opaque.data) if opaque and opaque.origin == self.origin else None
+        is_own = opaque and opaque.origin == self.origin and not (self._void and opaque in self._void)
+        return msgspec.json.decode(opaque.data) if opaque and is_own else None
 
     def seal(self, blocks: object, *, bound: bool = False) -> Opaque:
         return Opaque(self.origin, encode(blocks).decode(), bound)

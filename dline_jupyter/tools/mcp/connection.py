@@ -4,7 +4,6 @@ import asyncio
 import concurrent.futures
 import logging
 import os
-import re
 import tempfile
 import threading
 from contextlib import AsyncExitStack, suppress
@@ -18,7 +17,7 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from dline_jupyter.concurrency import Cancel
 from dline_jupyter.masking import mask
-from dline_jupyter.settings.config import McpServer
+from dline_jupyter.settings.config import McpServer, expanded
 from dline_jupyter.tools.base import ToolError
 
 START_SECONDS = 60.0  # a first `npx` or `uvx` downloads the server
@@ -103,11 +102,11 @@ class Connection:
     async def _transport(self, stack: AsyncExitStack, log: TextIO) -> Any:
         server = self.server
         if server.url:
-            http = httpx2.AsyncClient(headers=_expanded(server.headers), timeout=CALL_SECONDS)
+            http = httpx2.AsyncClient(headers=expanded(server.headers), timeout=CALL_SECONDS)
             return streamable_http_client(server.url, http_client=await stack.enter_async_context(http))
         # The SDK passes on only PATH, HOME and the like, so the server sees no key that `env` doesn't name.
         command = os.path.expanduser(server.command)  # noqa: PTH111 (Path would drop a leading ./)
-        process = StdioServerParameters(command=command, args=list(server.args), env=_expanded(server.env))
+        process = StdioServerParameters(command=command, args=list(server.args), env=expanded(server.env))
         return stdio_client(process, errlog=log)
 
 
@@ -120,17 +119,6 @@ async def _all_tools(client: Client) -> list[mcp_types.Tool]:
     if len(tools) > MAX_TOOLS:
         raise ToolError(f"It offers more than {MAX_TOOLS:,} tools")
     return tools
-
-
-def _expanded(values: dict[str, str]) -> dict[str, str]:
-    """Fill in each `${NAME}` from the environment, so that `config.toml` needn't hold a secret."""
-
-    def value_of(match: re.Match[str]) -> str:
-        if match[1] not in os.environ:
-            raise ToolError(f"The environment variable {match[1]} is not set")
-        return os.environ[match[1]]
-
-    return {name: re.sub(r"\$\{(\w+)\}", value_of, value) for name, value in values.items()}
 
 
 def _reason(error: BaseException) -> str:

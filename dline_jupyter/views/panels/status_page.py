@@ -46,6 +46,8 @@ def _model(report: Report, settings: Dline) -> list[Fact]:
         ]
     else:
         facts = [Fact("Provider", "not chosen"), Fact("Model", "not chosen", "/model NAME chooses one")]
+    if endpoint:
+        facts.append(_price(report))
     if budget := reading.budget:
         capped = (
             f"capped, of the model's {budget.model_window:,}" if budget.window < budget.model_window else ""
@@ -58,3 +60,9 @@ def _model(report: Report, settings: Dline) -> list[Fact]:
     else:
         facts.append(Fact("Trigger", "none", "auto-compact is off" if budget else "the window is unknown"))
     return [*facts, Fact("Context used", f"{reading.used:,} tokens", reading.warning)]
+
+
+def _price(report: Report) -> Fact:
+    if not (prices := report.prices_per_million()):
+        return Fact("Price", "unknown", "config.toml can give it")
+    return Fact("Price", "${:.4g} in, ${:.4g} out".format(*prices), "per million tokens")

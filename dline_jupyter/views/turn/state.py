@@ -64,7 +64,13 @@ class TurnState:
 
     def apply(self, event: events.Event) -> None:
         match event:
-            case events.TextDelta() | events.ThinkingDelta() | events.Replied() | events.Retrying():
+            case (
+                events.TextDelta()
+                | events.ThinkingDelta()
+                | events.Replied()
+                | events.Retrying()
+                | events.Retracted()
+            ):
                 self._reply(event)
             case events.CallStarted() | events.CallOutput() | events.CallDisplayed() | events.CallFinished():
                 self._call(event)
@@ -154,13 +160,19 @@ class TurnState:
                     self._open.pop(AnswerSection, None)
             case events.Retrying(reason, seconds):
                 self.activity = events.Preparing(retrying(reason, seconds))
-                self._drop(ThinkingSection)
-                if self._accepted:
-                    self._put(AnswerSection, AnswerSection(Prose("".join(self._accepted))))
-                else:
-                    self._drop(AnswerSection)
+                self._retract()
                 if isinstance(card := self._get(Compacting), Compacting) and not card.started.cancel:
                     self._put(Compacting, replace(card, prose=Prose()))
+            case events.Retracted():
+                self._retract()
+
+    def _retract(self) -> None:
+        """Take away what the present reply has shown."""
+        self._drop(ThinkingSection)
+        if self._accepted:
+            self._put(AnswerSection, AnswerSection(Prose("".join(self._accepted))))
+        else:
+            self._drop(AnswerSection)
 
     def _call(self, event: events.Event) -> None:
         match event:

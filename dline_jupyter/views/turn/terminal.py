@@ -38,6 +38,8 @@ class Terminal:
             case events.Retrying(reason, seconds):
                 self._ahead, self._reply = "".join(self._reply) + self._ahead, []
                 self._line(f"[{retrying(reason, seconds)}]")
+            case events.Retracted():
+                self._line("[That was the model's thinking. Its answer follows.]")
             case events.Replied(_, continues):
                 self._ahead, self._reply = "", []
                 if not continues:

@@ -1,0 +1,107 @@
+"""Real Ollama, on a free loopback port, serving the model that we convert."""
+
+import os
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+from dline_jupyter.errors import LimitReached
+from dline_jupyter.events import CallFinished, CompactionFinished
+from dline_jupyter.providers import embedded
+from tests.checkups import examined, failures
+from tests.model.test_conversations import SMALL_WINDOW, said
+
+pytestmark = [pytest.mark.model, pytest.mark.slow, pytest.mark.timeout(1_800)]
+
+MODEL = "smol:latest"
+START_SECONDS = 60
+# The model's own template knows no tools, and Ollama refuses them for such a model.
+TEMPLATE = """<|im_start|>system
+{{ .System }}{{ if .Tools }}
+You have these tools: {{ range .Tools }}{{ .Function }}{{ end }}
+To call one, answer only with:
+<tool_call>{"name": "python", "arguments": {"code": "print(max(prices))"}}</tool_call>{{ end }}<|im_end|>
+{{ range .Messages }}{{ if eq .Role "user" }}<|im_start|>user
+{{ .Content }}<|im_end|>
+{{ else if eq .Role "assistant" }}<|im_start|>assistant
+{{ .Content }}{{ if .ToolCalls }}<tool_call>{{ range .ToolCalls }}{"name": "{{ .Function.Name }}", \
+"arguments": {{ .Function.Arguments }}}{{ end }}</tool_call>{{ end }}<|im_end|>
+{{ else if eq .Role "tool" }}<|im_start|>user
+The code printed: {{ .Content }}
+Now answer in one plain sentence.<|im_end|>
+{{ end }}{{ end }}<|im_start|>assistant
+"""
+
+
+@pytest.fixture(scope="module")
+def ollama(tmp_path_factory):
+    if not (program := shutil.which("ollama")):
+        pytest.skip("Ollama is not on the PATH. conda-forge has it")
+    from dline_jupyter.providers.embedded.files import gguf_file
+
+    folder = tmp_path_factory.mktemp("ollama")
+    weights = gguf_file(embedded.DEFAULT_MODEL, lambda *_: None)
+    lines = [
+        f"FROM {weights}",
+        f'TEMPLATE """{TEMPLATE}"""',
+        "PARAMETER temperature 0",
+        "PARAMETER stop <|im_end|>",
+    ]
+    (folder / "Modelfile").write_text("\n".join(lines))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    settings = {"HOST": address, "CONTEXT_LENGTH": str(SMALL_WINDOW), "NO_CLOUD": "1", "DEBUG": "1"}
+    env = {f"OLLAMA_{name}": value for name, value in settings.items()}
+    env |= {"HOME": str(folder), "PATH": os.environ["PATH"]}
+    log = folder / "log"
+    with (
+        log.open("w") as file,
+        subprocess.Popen([program, "serve"], env=env, stdout=file, stderr=file) as server,
+    ):
+        try:
+            wait_for(f"http://{address}")
+            subprocess.run([program, "create", MODEL], cwd=folder, env=env, check=True, capture_output=True)
+            yield SimpleNamespace(settings={"base_url": f"http://{address}/v1", "model": MODEL}, log=log)
+        finally:
+            server.terminate()
+    shutil.rmtree(folder / ".ollama")
+
+
+def wait_for(url):
+    deadline = time.monotonic() + START_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(httpx.TransportError):
+            return httpx.get(url, trust_env=False)
+        time.sleep(0.1)
+    pytest.fail("Ollama did not start")
+
+
+def test_the_doctor_finds_no_fault(start, ollama):
+    findings = examined(start(**ollama.settings))
+    assert not failures(findings) and findings["Window"].detail == f"{SMALL_WINDOW:,} tokens."
+
+
+def test_a_conversation_with_tools_grows_to_three_windows_and_is_never_truncated(start, ollama):
+    desk = start(**ollama.settings, context_window=100_000, max_steps=3, max_output_tokens=128)
+    day = 0
+    while said(desk) < 3 * SMALL_WINDOW:
+        desk.user.namespace[f"walkers{(day := day + 1)}"] = [day * 37 + hour for hour in range(24)]
+        remarks = " ".join(f"At {hour} o'clock on day {day} the north gate was open." for hour in range(24))
+        with suppress(LimitReached):  # so small a model may never stop by itself
+            desk.ask(f"{remarks}\nWhat is the sum of walkers{day}?")
+
+    assert desk.seen(CallFinished) and len(desk.seen(CompactionFinished)) >= 3
+    assert max(row["input_tokens"] + row["output_tokens"] for row in desk.report.ledger.rows()) < SMALL_WINDOW
+    assert "truncating" not in ollama.log.read_text()
+
+    # The log would have told.
+    long = [{"role": role, "content": "word " * SMALL_WINDOW} for role in ("user", "assistant")]
+    body = {"model": MODEL, "messages": [*long, {"role": "user", "content": "Hi"}], "max_tokens": 1}
+    httpx.post(f"{ollama.settings['base_url']}/chat/completions", json=body, trust_env=False, timeout=600)
+    assert "truncating" in ollama.log.read_text()
