@@ -146,7 +146,7 @@ class Doctor:
 
     def _from_replies(self) -> Iterator[Finding]:
         if any(reply.message.thinking or reply.message.opaque for reply in self._replies):
-            yield Finding("Thinking", "works", "It came apart from the answer.")
+            yield Finding("Thinking", "works", "It arrived separately from the answer.")
         else:
             yield Finding("Thinking", "absent", f"None came at the effort {self._settings.effort}.")
         spend = self._model.spend

@@ -61,7 +61,7 @@ def test_chat_box_runs_prompts_commands_approvals_and_stop(lab, provider):
     expect(transcript.locator(".dline-footer").last).to_be_in_viewport()
 
     assert notebook.run(3).endswith("'in the chat'")
-    assert len(provider.requests) == 6
+    assert len(provider.turns) == 6
     saved, _ = notebook.save().cells[2].outputs
     assert "dd <b>what?</b>" in saved.data["text/plain"] and saved.data[RECORD_TYPE]["records"]
     expect(notebook.cell(2).get_by_text("An earlier answer.").locator("visible=true")).to_have_count(1)
