@@ -20,4 +20,6 @@ def obliging(request):
     """A scripted model that does as each check asks."""
     if "sum of units" in request.last.text:
         return say(thinking="I should look.") + call("python", code="sum(units)")
+    if request.last.images:
+        return "Green."
     return "One, two, three, four, five, six, seven, eight, nine, ten."

@@ -18,9 +18,9 @@ TITLE_CHARACTERS = 80
 _decode_entry = msgspec.json.Decoder(Entry).decode
 
 
-def title_of(prompt: str) -> str:
-    line = " ".join(prompt[: 10 * TITLE_CHARACTERS].split())
-    return line if len(line) <= TITLE_CHARACTERS else f"{line[: TITLE_CHARACTERS - 1].rstrip()}…"
+def title_of(prompt: str, characters: int = TITLE_CHARACTERS) -> str:
+    line = " ".join(prompt[: 10 * characters].split())
+    return line if len(line) <= characters else f"{line[: characters - 1].rstrip()}…"
 
 
 class Tree:

@@ -13,15 +13,19 @@ __all__ = ["CONTEXT_CHARACTERS", "MASK", "Span", "covered", "find", "is_secret",
 CONTEXT_CHARACTERS = 4_096
 
 
-def mask(text: str) -> str:
-    """The text with each secret replaced, and fit to be stored. No line break is added or removed."""
-    return well_formed(covered(text, find(text)))
+def mask(text: str, known_keys: list[str] | None = None) -> str:
+    """The text with each secret replaced, and fit to be stored. No line break is added or removed.
+
+    Whoever masks many short texts passes `keys.known()`, to spare each a look at the environment.
+    """
+    return well_formed(covered(text, find(text, known_keys)))
 
 
-def find(text: str) -> list[Span]:
+def find(text: str, known_keys: list[str] | None = None) -> list[Span]:
     """Where the secrets are: in order, and apart from each other."""
     scanned = Text(text)
-    found = [*keys.find(text), *shaped.find(scanned), *placed.find(scanned), *named.find(scanned)]
+    known_keys = keys.known() if known_keys is None else known_keys
+    found = [*keys.find(text, known_keys), *shaped.find(scanned), *placed.find(scanned), *named.find(scanned)]
     spans: list[Span] = []
     for start, end in sorted(found):
         if spans and start <= spans[-1][1]:

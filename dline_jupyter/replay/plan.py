@@ -143,5 +143,4 @@ def _may_have_changed(notebook: Notebook, filed: Filed) -> bool:
 
 
 def _named(filed: Filed) -> str:
-    title = title_of(filed.record.text)
-    return f"“{title if len(title) <= TITLE_CHARACTERS else title[:TITLE_CHARACTERS].rstrip() + '…'}”"
+    return f"“{title_of(filed.record.text, TITLE_CHARACTERS)}”"

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -30,7 +31,8 @@ OUTPUT_TOKENS = 2_048  # with room to think
 PICTURE_PIXELS = 64
 FILLER = "Row {} of the sample has nothing of note."
 COUNT = "Count from one to ten, in words."
-SUM = "<kernel>\nunits: list of 4 int\n</kernel>\n\nWhat is the sum of units?"
+COLOUR = "Name the colour of this picture, in one word. Call no tool."
+SUM = "<kernel>\nunits: list of 4 int\n</kernel>\n\nCall python to print the sum of units."
 
 # "absent" is something that this model or server lacks, and that Dline does without.
 State = Literal["works", "absent", "fails"]
@@ -122,11 +124,13 @@ class Doctor:
         return "works", "The model made a call, and the server took its result."
 
     def _image(self) -> tuple[State, str]:
-        if self._model.limits.images:
-            self._send([Message("user", "Name this colour.", images=(_picture(),))])
-        if self._model.limits.images:
-            return "works", "The server took one."
-        return "absent", "This model takes none, so it is told of plots in words."
+        asked = Message("user", COLOUR, images=(_picture(),))
+        answer = self._send([asked]).message.text if self._model.limits.images else ""
+        if not self._model.limits.images:
+            return "absent", "This model takes none, so it is told of plots in words."
+        if re.search(r"\bgreen\b", answer, re.IGNORECASE):
+            return "works", "The model saw it."
+        return "absent", "The server took one, but the model did not name its colour."
 
     def _summary(self) -> tuple[State, str]:
         history = self._history or [
@@ -193,5 +197,5 @@ def _picture() -> Image:
     import PIL.Image
 
     file = io.BytesIO()
-    PIL.Image.new("RGB", (PICTURE_PIXELS, PICTURE_PIXELS), "red").save(file, "PNG")
+    PIL.Image.new("RGB", (PICTURE_PIXELS, PICTURE_PIXELS), "green").save(file, "PNG")
     return Image(base64.b64encode(file.getvalue()).decode(), "image/png", PICTURE_PIXELS, PICTURE_PIXELS)

@@ -33,9 +33,9 @@ def known() -> list[str]:
     return sorted(_keys, key=len, reverse=True)
 
 
-def find(text: str) -> Iterator[tuple[int, int]]:
-    """The start and end of each key in the text."""
-    for key in known():
+def find(text: str, keys: list[str]) -> Iterator[tuple[int, int]]:
+    """The start and end of each of these keys in the text."""
+    for key in keys:
         end = 0
         while (start := text.find(key, end)) >= 0:
             end = start + len(key)

@@ -24,14 +24,18 @@ START_SECONDS = 60
 # The model's own template knows no tools, and Ollama refuses them for such a model.
 TEMPLATE = """<|im_start|>system
 {{ .System }}{{ if .Tools }}
-You have these tools: {{ range .Tools }}{{ .Function }}{{ end }}
-To call one, answer only with:
-<tool_call>{"name": "python", "arguments": {"code": "print(max(prices))"}}</tool_call>{{ end }}<|im_end|>
+
+You can call these functions:
+<tools>[{{ index .Tools 0 }}]</tools>
+
+You can't see the data, so first call python, like this:
+<tool_call>[{"name": "python", "arguments": {"code": "print(max(prices))"}}]</tool_call>
+Once you have its result, reply with a plain sentence.{{ end }}<|im_end|>
 {{ range .Messages }}{{ if eq .Role "user" }}<|im_start|>user
 {{ .Content }}<|im_end|>
 {{ else if eq .Role "assistant" }}<|im_start|>assistant
-{{ .Content }}{{ if .ToolCalls }}<tool_call>{{ range .ToolCalls }}{"name": "{{ .Function.Name }}", \
-"arguments": {{ .Function.Arguments }}}{{ end }}</tool_call>{{ end }}<|im_end|>
+{{ .Content }}{{ if .ToolCalls }}<tool_call>[{{ range .ToolCalls }}{"name": "{{ .Function.Name }}", \
+"arguments": {{ .Function.Arguments }}}{{ end }}]</tool_call>{{ end }}<|im_end|>
 {{ else if eq .Role "tool" }}<|im_start|>user
 The code printed: {{ .Content }}
 Now answer in one plain sentence.<|im_end|>
@@ -94,7 +98,7 @@ def test_a_conversation_with_tools_grows_to_three_windows_and_is_never_truncated
         desk.user.namespace[f"walkers{(day := day + 1)}"] = [day * 37 + hour for hour in range(24)]
         remarks = " ".join(f"At {hour} o'clock on day {day} the north gate was open." for hour in range(24))
         with suppress(LimitReached):  # so small a model may never stop by itself
-            desk.ask(f"{remarks}\nWhat is the sum of walkers{day}?")
+            desk.ask(f"{remarks}\nCall python to print the sum of walkers{day}.")
 
     assert desk.seen(CallFinished) and len(desk.seen(CompactionFinished)) >= 3
     assert max(row["input_tokens"] + row["output_tokens"] for row in desk.report.ledger.rows()) < SMALL_WINDOW

@@ -16,6 +16,7 @@ import msgspec
 
 from dline_jupyter.masking import mask
 from dline_jupyter.messages import Outcome
+from dline_jupyter.settings import keys
 from dline_jupyter.tools.arguments import typed_tool
 from dline_jupyter.tools.base import Action, Scope, ToolError
 from dline_jupyter.tools.files import ipynb
@@ -68,6 +69,7 @@ class _Search:
         self._notes: list[str] = []
         self._noted: dict[str, list[str]] = defaultdict(list)  # files, by what there is to say of them
         self._deadline = 0.0
+        self._keys = keys.known()
         self._glob = pattern.removeprefix("./").replace("**/", "*").lower()
         self._expression = None if pattern.startswith("*") or not pattern else self._compiled(pattern)
 
@@ -207,7 +209,7 @@ class _Search:
         number = 1
         while block := file.read(BLOCK_CHARACTERS) + file.readline(MAX_FILE_BYTES):
             # Masked first: whether a pattern matches would otherwise tell a secret letter by letter.
-            text, at = mask(_composed(block)), 0
+            text, at = mask(_composed(block), self._keys), 0
             while at < len(text):
                 match = self._find(text, at)
                 if not match or (match.start() == len(text) and text.endswith("\n")):
