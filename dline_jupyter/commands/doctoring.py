@@ -6,6 +6,7 @@ from dline_jupyter.concurrency import Cancel
 from dline_jupyter.errors import ProviderError, SettingError
 from dline_jupyter.events import Listener
 from dline_jupyter.masking import mask
+from dline_jupyter.providers.base import Endpoint
 from dline_jupyter.session.doctor import REQUESTS, Doctor, Finding
 from dline_jupyter.session.run import Run
 from dline_jupyter.views.html import numbers
@@ -22,7 +23,7 @@ def doctor(extension: Extension, arguments: CommandLine) -> Run[View]:
         try:
             model = session.runtime.connected(session.conversation.id, emit)
         except (ProviderError, SettingError) as error:
-            return checkup(None, [Finding("Connection", "fails", mask(str(error)))], theme)
+            return checkup(_chosen(extension), [Finding("Connection", "fails", mask(str(error)))], theme)
         examination = Doctor(model, extension.settings, emit, cancel)
         question = _question(model.endpoint.model, examination.most_dollars())
         clicked = None if "--yes" in arguments.flags else extension.host.confirm_by_click(question)
@@ -32,6 +33,13 @@ def doctor(extension: Extension, arguments: CommandLine) -> Run[View]:
         return checkup(model.endpoint, findings, theme)
 
     return Run(work)
+
+
+def _chosen(extension: Extension) -> Endpoint | None:
+    try:
+        return extension.session.report.endpoint()
+    except SettingError:
+        return None
 
 
 def _question(model: str, dollars: float | None) -> str:

@@ -41,8 +41,9 @@ def choose(settings: Dline) -> Endpoint | None:
     deployed = named.deployments.get(model, "")
     usual = _route(BY_NAME.get(name), deployed or model)
     own_url = named.base_url or usual.base_url
+    if cloud := BY_NAME.get(name, ANY_OTHER).cloud:
+        usual = replace(usual, base_url=own_url)  # its address is always the user's to give
     if not (base_url := settings.base_url or own_url):
-        cloud = BY_NAME.get(name, ANY_OTHER).cloud
         cure = cloud.address_cure if cloud else "Give it a base_url in config.toml."
         raise SettingError(f"The provider {name} has no address. {cure}")
 
@@ -54,11 +55,14 @@ def choose(settings: Dline) -> Endpoint | None:
     values = (os.environ.get(variable, "").strip() for variable in variables)
     key = next(filter(None, values), typed_keys.get(base_url, ""))
     keys.guard(key)
+    protocol = (usual if name in BY_NAME else owners).protocol
+    if "/openai/deployments/" in base_url:  # Azure's older addresses have no Responses
+        protocol = "openai-chat"
     return Endpoint(
         name,
         model,
         base_url,
-        settings.protocol or named.protocol or (usual if name in BY_NAME else owners).protocol,
+        settings.protocol or named.protocol or protocol,
         key,
         vendor=owner.vendor if owner else None,
         prices=named.prices.get(model),

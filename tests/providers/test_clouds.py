@@ -305,3 +305,12 @@ def test_failed_sign_in_names_the_cure(env, monkeypatch):
     monkeypatch.setitem(sys.modules, "google.auth", None)
     with pytest.raises(SettingError, match=re.escape("dline-jupyter[vertex]")):
         connected(Network(agreeable), User(), model=f"vertex:{CLAUDE}")
+
+
+def test_table_of_a_cloud_gives_it_a_private_address_and_an_older_one_speaks_chat(env, home):
+    env(AZURE_OPENAI_API_KEY=KEY)
+    address = "https://gateway.test/openai/deployments/gpt-5?api-version=2024-10-21"
+    (home / "config.toml").write_text(f'[providers.azure]\nbase_url = "{address}"')
+    send(connected(network := Network(agreeable), User(), model="azure:gpt-5"))
+    [sent] = network.requests
+    assert (sent.url, sent.headers["api-key"]) == (address.replace("?", "/chat/completions?"), KEY)

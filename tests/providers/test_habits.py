@@ -169,6 +169,15 @@ def test_plots_that_a_server_refuses_are_left_out(complaint):
     assert "left out" in str(network.body)
 
 
+def test_another_providers_call_ids_are_replaced_for_mistral():
+    complaint = "Tool call id was toolu_01 but must be a-z, A-Z, 0-9, with a length of 9."
+    model, network = fussy(lambda body: "toolu_01" in str(body) and complaint)
+    asked = Message("assistant", calls=(Call("toolu_01", "read", "{}"),))
+    send(model, "Hello", asked, Message("tool", "Read", call_id="toolu_01"))
+    id = network.body["messages"][-1]["tool_call_id"]
+    assert id.isalnum() and len(id) == 9
+
+
 def test_refused_thinking_is_dropped_and_later_thinking_is_not():
     complaint = "messages.1.content.0: Invalid `signature` in `thinking` block"
     model, network = fussy(lambda body: "stale" in str(body) and complaint, protocol="anthropic")

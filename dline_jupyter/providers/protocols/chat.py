@@ -1,5 +1,6 @@
 """Chat Completions, as OpenAI and the many compatible servers speak it."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
@@ -13,6 +14,7 @@ IMAGES_FOLLOW = "[The images are in the next message.]"
 IMAGES_FROM_TOOLS = "These are the images from the tool results above."
 ACKNOWLEDGEMENT = Message("assistant", "Noted.")
 GO_ON = Message("user", "Go on.")
+MISTRAL_ID = re.compile("[A-Za-z0-9]{9}")
 THINKING_FIELDS = ("reasoning_content", "reasoning")
 
 
@@ -26,6 +28,7 @@ class ChatCompletions(Wire):
         "reasoning_effort": "reasoning.effort|think value|support thinking",
         "reasoning_content": r"reasoning(_content)?\W.{0,40}(unsupported|not permitted)",
         "cache_control": "cache_control|content.{0,3} must be a string",
+        "foreign ids": r"tool.call.id.{0,120}length (of )?9\b",
         "repeated roles": "roles must alternate|successive user"
         "|(role|messages?) .{0,20}user.{0,3} (after|follow).{0,20}(tool|user)",
     }
@@ -44,6 +47,8 @@ class ChatCompletions(Wire):
         return list(_alternating(messages)) if "repeated roles" in self.refused else messages
 
     def keeps_id(self, id: str) -> object:
+        if "foreign ids" in self.refused:
+            return MISTRAL_ID.fullmatch(id)
         # Other servers need their own ids back, such as Kimi's "functions.read:0".
         return super().keeps_id(id) if self.family.name in ("gpt", "claude") else id
 

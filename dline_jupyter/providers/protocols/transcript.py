@@ -93,7 +93,7 @@ class Transcript:
         """These messages, with new ids and names for calls whose own this server could refuse."""
         first, *results = group = self._messages[start:end]
         ids = {
-            call.id: f"call_{start}_{number}_renamed"
+            call.id: f"R{start:06x}{number:02x}"  # nine letters and digits, which even Mistral takes
             for number, call in enumerate(first.calls)
             if self._first_use.setdefault(call.id, start) != start or not self._keeps_id(call.id)
         }
