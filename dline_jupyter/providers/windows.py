@@ -1,5 +1,7 @@
 """A model's limits. The window is the one configured, else the server's, our default, or the catalogue's."""
 
+import re
+
 import httpx
 
 from dline_jupyter.events import Listener
@@ -49,12 +51,14 @@ def _reported_window(endpoint: Endpoint, configured: int, transport: Transport, 
         port = httpx.URL(profile.base_url).port
         if endpoint.provider == profile.name or (port and port == transport.base.port):
             return probe_window(endpoint, configured, transport, emit)
-    if configured or endpoint.vendor:
+    if endpoint.vendor:
         return None
-    if window := listed_window(endpoint, transport) or _llama_window(transport):
+    if not configured and (window := listed_window(endpoint, transport) or _llama_window(transport)):
         return window
     for profile, probe_window in probing:
-        if profile.recognises and profile.recognises(transport):
+        # A configured window spares the question, unless the model's name is like that provider's.
+        is_worth_asking = not configured or re.fullmatch(profile.pattern, endpoint.model.rpartition("/")[2])
+        if is_worth_asking and profile.recognises and profile.recognises(transport):
             return probe_window(endpoint, configured, transport, emit)
     return None
 

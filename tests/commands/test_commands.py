@@ -4,6 +4,7 @@ import tomllib
 import pytest
 
 from dline_jupyter.commands.table import BY_NAME, COMMANDS
+from tests.checkups import obliging
 
 LONG = "Many words about the data. " * 200
 
@@ -16,7 +17,9 @@ def setting(kernel, name):
     return kernel.value(f"get_ipython().run_line_magic('config', 'Dline.{name}')")
 
 
-@pytest.mark.parametrize("name", sorted(BY_NAME.keys() - {"export", "freeze", "delete", "remember"}))
+@pytest.mark.parametrize(
+    "name", sorted(BY_NAME.keys() - {"export", "freeze", "delete", "remember", "doctor"})
+)
 def test_every_command_runs_alone_after_a_turn(kernel, provider, name):
     provider.say(LONG)
     kernel.ok("%dline hello")
@@ -26,9 +29,24 @@ def test_every_command_runs_alone_after_a_turn(kernel, provider, name):
 def test_every_command_is_polite_before_the_first_turn(kernel):
     kernel.ok("/config context_window=0")
     for name in BY_NAME:
-        run = kernel.run(f"%dline /{name}")
+        run = kernel.run(f"%dline /{name}", answers=["n"])
         kernel.settle()
         assert run.text.strip() or run.reply["ename"] == "SettingError", (name, run.error)
+
+
+def test_doctor_sends_nothing_until_its_cost_is_agreed_to(kernel, provider):
+    provider.respond = obliging
+    assert "Nothing was sent" in kernel.ok("/doctor", answers=["n"]).text
+    assert "--yes" in kernel.run("/doctor", stdin=False).error and not provider.requests
+    assert "Nothing failed" in kernel.ok("/doctor --yes", stdin=False).text
+
+
+def test_status_of_a_clouds_model_has_a_window_a_trigger_and_a_price(kernel):
+    kernel.ok("import os; os.environ['AWS_REGION'] = 'eu-west-1'")
+    kernel.ok("/config base_url='' protocol='' context_window=0 model=anthropic.claude-sonnet-5-6")
+    text = kernel.ok("/status").text
+    kernel.ok("del os.environ['AWS_REGION']")
+    assert all(words in text for words in ("200,000 tokens", "167,000 tokens", "per million tokens"))
 
 
 def test_command_runs_in_each_form(kernel):

@@ -21,17 +21,19 @@ pytestmark = [pytest.mark.model, pytest.mark.slow, pytest.mark.timeout(1_800)]
 
 MODEL = "smol:latest"
 START_SECONDS = 60
-# The model's own template knows no tools, and Ollama refuses them for such a model.
+# The model's own template knows no tools, and Ollama refuses them for such a model. This one teaches them.
 TEMPLATE = """<|im_start|>system
-{{ .System }}{{ if .Tools }}
-
-You can call these functions:
-<tools>[{{ index .Tools 0 }}]</tools>
-
-You can't see the data, so first call python, like this:
-<tool_call>[{"name": "python", "arguments": {"code": "print(max(prices))"}}]</tool_call>
-Once you have its result, reply with a plain sentence.{{ end }}<|im_end|>
-{{ range .Messages }}{{ if eq .Role "user" }}<|im_start|>user
+{{ .System }}<|im_end|>
+{{ if .Tools }}<|im_start|>user
+Call python to print the largest of prices.<|im_end|>
+<|im_start|>assistant
+<tool_call>[{"name": "python", "arguments": {"code": "print(max(prices))"}}]</tool_call><|im_end|>
+<|im_start|>user
+The code printed: 9
+Now answer in one plain sentence.<|im_end|>
+<|im_start|>assistant
+The largest is 9.<|im_end|>
+{{ end }}{{ range .Messages }}{{ if eq .Role "user" }}<|im_start|>user
 {{ .Content }}<|im_end|>
 {{ else if eq .Role "assistant" }}<|im_start|>assistant
 {{ .Content }}{{ if .ToolCalls }}<tool_call>[{{ range .ToolCalls }}{"name": "{{ .Function.Name }}", \
@@ -47,17 +49,7 @@ Now answer in one plain sentence.<|im_end|>
 def ollama(tmp_path_factory):
     if not (program := shutil.which("ollama")):
         pytest.skip("Ollama is not on the PATH. conda-forge has it")
-    from dline_jupyter.providers.embedded.files import gguf_file
-
     folder = tmp_path_factory.mktemp("ollama")
-    weights = gguf_file(embedded.DEFAULT_MODEL, lambda *_: None)
-    lines = [
-        f"FROM {weights}",
-        f'TEMPLATE """{TEMPLATE}"""',
-        "PARAMETER temperature 0",
-        "PARAMETER stop <|im_end|>",
-    ]
-    (folder / "Modelfile").write_text("\n".join(lines))
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     settings = {"HOST": address, "CONTEXT_LENGTH": str(SMALL_WINDOW), "NO_CLOUD": "1", "DEBUG": "1"}
@@ -70,11 +62,19 @@ def ollama(tmp_path_factory):
     ):
         try:
             wait_for(f"http://{address}")
+            (folder / "Modelfile").write_text(modelfile())
             subprocess.run([program, "create", MODEL], cwd=folder, env=env, check=True, capture_output=True)
-            yield SimpleNamespace(settings={"base_url": f"http://{address}/v1", "model": MODEL}, log=log)
+            yield SimpleNamespace(base_url=f"http://{address}/v1", log=log)
         finally:
             server.terminate()
     shutil.rmtree(folder / ".ollama")
+
+
+def modelfile():
+    from dline_jupyter.providers.embedded.files import gguf_file
+
+    weights = gguf_file(embedded.DEFAULT_MODEL, lambda *_: None)
+    return f'FROM {weights}\nTEMPLATE """{TEMPLATE}"""\nPARAMETER temperature 0\nPARAMETER stop <|im_end|>'
 
 
 def wait_for(url):
@@ -87,12 +87,18 @@ def wait_for(url):
 
 
 def test_the_doctor_finds_no_fault(start, ollama):
-    findings = examined(start(**ollama.settings))
+    findings = examined(start(base_url=ollama.base_url, model=MODEL))
     assert not failures(findings) and findings["Window"].detail == f"{SMALL_WINDOW:,} tokens."
 
 
 def test_a_conversation_with_tools_grows_to_three_windows_and_is_never_truncated(start, ollama):
-    desk = start(**ollama.settings, context_window=100_000, max_steps=3, max_output_tokens=128)
+    desk = start(
+        base_url=ollama.base_url,
+        model=MODEL,
+        context_window=100_000,
+        max_steps=3,
+        max_output_tokens=128,
+    )
     day = 0
     while said(desk) < 3 * SMALL_WINDOW:
         desk.user.namespace[f"walkers{(day := day + 1)}"] = [day * 37 + hour for hour in range(24)]
@@ -107,5 +113,5 @@ def test_a_conversation_with_tools_grows_to_three_windows_and_is_never_truncated
     # The log would have told.
     long = [{"role": role, "content": "word " * SMALL_WINDOW} for role in ("user", "assistant")]
     body = {"model": MODEL, "messages": [*long, {"role": "user", "content": "Hi"}], "max_tokens": 1}
-    httpx.post(f"{ollama.settings['base_url']}/chat/completions", json=body, trust_env=False, timeout=600)
+    httpx.post(f"{ollama.base_url}/chat/completions", json=body, trust_env=False, timeout=600)
     assert "truncating" in ollama.log.read_text()

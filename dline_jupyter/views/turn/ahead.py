@@ -1,6 +1,7 @@
 """The card of a summary that is written after its turn has ended, while the user reads."""
 
 import threading
+import time
 from collections.abc import Callable
 
 from dline_jupyter.compaction.preparation import Preparation
@@ -14,6 +15,7 @@ from dline_jupyter.views.turn.summary import READY
 from dline_jupyter.views.widgets.surface import Gesture, Surface
 
 PAINT_SECONDS = 0.25
+LEAST_SECONDS = 1  # a widget that closes before the page has drawn it is an error there
 UNDER_WAY = "A summary was being written here, for the next compaction."
 
 
@@ -30,9 +32,11 @@ class AheadCard(Surface):
         """Keep the card up to date, and call this once the summary has ended."""
 
         def keep_painting() -> None:
+            earliest_end = time.monotonic() + LEAST_SECONDS
             while self._preparation.is_running:
                 self._preparation.wait(PAINT_SECONDS, Cancel())
                 self.show(self._html())
+            time.sleep(max(0, earliest_end - time.monotonic()))
             callback()
 
         threading.Thread(target=keep_painting, name="dline-painter", daemon=True).start()
