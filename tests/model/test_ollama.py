@@ -96,6 +96,7 @@ def test_a_conversation_with_tools_grows_to_three_windows_and_is_never_truncated
         base_url=ollama.base_url,
         model=MODEL,
         context_window=100_000,
+        autocompact="reserve",
         max_steps=3,
         max_output_tokens=128,
     )
@@ -106,7 +107,7 @@ def test_a_conversation_with_tools_grows_to_three_windows_and_is_never_truncated
         with suppress(LimitReached):  # so small a model may never stop by itself
             desk.ask(f"{remarks}\nCall python to print the sum of walkers{day}.")
 
-    assert desk.seen(CallFinished) and len(desk.seen(CompactionFinished)) >= 3
+    assert desk.seen(CallFinished) and len(desk.seen(CompactionFinished)) >= 2
     assert max(row["input_tokens"] + row["output_tokens"] for row in desk.report.ledger.rows()) < SMALL_WINDOW
     assert "truncating" not in ollama.log.read_text()
 

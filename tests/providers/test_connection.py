@@ -275,3 +275,10 @@ def test_first_request_to_a_configured_server_loads_no_catalogue_and_no_certific
     )
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert run.stdout == "Done. False\n", run.stderr
+
+
+def test_ollama_at_any_address_holds_a_configured_window_down():
+    running = {"models": [{"name": "qwen3:8b", "context_length": 8_192}]}
+    network = serving({"/api/generate": {}, "/api/ps": running})
+    values = {"base_url": "http://model.test:9000/v1", "model": "qwen3:8b", "context_window": 100_000}
+    assert connected(network, **values).limits.window == 8_192
