@@ -104,7 +104,8 @@ class Model:
             except TransientError as error:
                 seconds = _backoff(error, attempt)
                 on_retry(Retrying(str(error), seconds))
-                if isinstance(error, MalformedCall) and request.messages[-1] is not CALL_AGAIN:
+                wants_call = isinstance(error, MalformedCall) and purpose != "summary"
+                if wants_call and request.messages[-1] is not CALL_AGAIN:
                     request = amend(request, messages=[*request.messages, CALL_AGAIN])
             cancel.sleep(seconds)
         raise AssertionError

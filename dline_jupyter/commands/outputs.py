@@ -33,6 +33,7 @@ class Outputs:
     def show(self, view: View | None) -> None:
         cell = self._host.cell()
         cell_id, run = (cell.id, cell.run) if cell and cell.id != cell.run else ("", "")
+        self._forget_closed()
         opened = self._opened.setdefault(cell_id, [])
         while opened and opened[-1].run != run:
             opened.pop().widget.close()
@@ -57,6 +58,13 @@ class Outputs:
             for each in self._opened.popitem()[1]:
                 each.publish(each.static, each.display_id, update=True)
                 each.widget.close()
+
+    def _forget_closed(self) -> None:
+        """A view that has ended by itself would otherwise hold on to all that it showed."""
+        still_open = (
+            (id, [each for each in views if each.widget.comm]) for id, views in self._opened.items()
+        )
+        self._opened = {id: views for id, views in still_open if views}
 
 
 def _settle(opened: _Opened) -> None:

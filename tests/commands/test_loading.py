@@ -15,7 +15,16 @@ def test_public_names():
         *("ask", "tool", "on", "requests", "Answer"),
         *("DlineError", "SettingError", "ArchiveError", "CompactionError", "LimitReached", "Stopped"),
         *("ApprovalUnavailable", "ProviderError", "AuthenticationError", "TransientError", "ContextOverflow"),
-        *("Event", "TurnStarted", "TextDelta", "ThinkingDelta", "Retrying", "Replied", "TurnFinished"),
+        *(
+            "Event",
+            "TurnStarted",
+            "TextDelta",
+            "ThinkingDelta",
+            "Retracted",
+            "Retrying",
+            "Replied",
+            "TurnFinished",
+        ),
         *("CallStarted", "CallOutput", "CallFinished", "TodoChanged", "Notice", "Preparing", "Metered"),
         *(
             "CompactionStarted",
