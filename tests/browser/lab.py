@@ -24,6 +24,9 @@ from tests.browser.server import until
 
 LOAD = "%load_ext dline_jupyter"
 HEIGHT_PIXELS = 1000
+# anywidget throws this for a widget that closes before it has loaded, as a quick turn's may on a busy page.
+# One that should have been drawn fails the test that looks for it.
+CLOSED_EARLY = "[anywidget] Failed to initialize model"
 
 # Runs in the page, with `panel` bound to the notebook under test.
 IN_NOTEBOOK = """async argument => {
@@ -69,7 +72,7 @@ class Notebook:
         self.lab, self.name, self.app = lab, name, app
         self.page = lab.profile.new_page()
         self.errors = []  # uncaught in the page
-        self.page.on("pageerror", lambda error: self.errors.append(error))
+        self.page.on("pageerror", lambda error: CLOSED_EARLY in str(error) or self.errors.append(error))
         self.width(width)
         lab.server.enable_extension(extension)
         lab.server.set("apputils-extension/themes", theme=f"JupyterLab {theme.title()}")
