@@ -23,6 +23,7 @@ COMMANDS = (
     *("/usage", "/usage local", "/status", "/config", "/config effort=medium", "/stats", "/model"),
     *("/effort", "/history", "/todo", "/code", "/export out.md --yes", "/help", "chat"),
     "/remember Prices are in cents.",
+    "/doctor --yes",
     "/freeze out.ipynb --yes",
     *(
         "/compact",
