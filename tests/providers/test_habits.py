@@ -63,6 +63,7 @@ def fussy(complaint_of, **settings):
         ("<thin ice>", None, ""),
         ("<", None, ""),
         ("Strip the </think> tag.", None, ""),
+        ("Use <tool_call> tags to read files.", None, ""),
         ("Split at `</think>`.", None, ""),
         ("It wrote <think>a</think>b.", None, ""),
     ],

@@ -10,6 +10,7 @@ OPENING, CLOSING = "<think>", "</think>"
 CLOSING_MARK = re.compile(rf"""(?<![ "'(]){CLOSING}|{CLOSING}(?![ "').,;:])""")
 CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 CALL_MARKS = ("<tool_call>", "<function=", "[TOOL_CALLS]", "<|python_tag|>", "<|tool_call", "<invoke name=")
+NEXT_WORD = re.compile(r" (\w+) ")
 NAME_CHARACTERS = 200  # within which a call names its tool, unless the arguments come first
 
 
@@ -68,7 +69,11 @@ def has_written_call(text: str, tools: Sequence[str]) -> bool:
     if not any(mark in text for mark in CALL_MARKS):
         return False
     prose = _outside_code(text)
-    for at in (prose.find(mark) for mark in CALL_MARKS if mark in prose):
+    for mark in (mark for mark in CALL_MARKS if mark in prose):
+        at = prose.find(mark)
+        word = NEXT_WORD.match(text, at + len(mark))
+        if word and word[1] not in tools:  # the sentence goes on, as in "use <tool_call> tags to read"
+            continue
         if any(name in text[at : at + NAME_CHARACTERS] or f'"name": "{name}"' in text[at:] for name in tools):
             return True
     return False
