@@ -45,11 +45,11 @@ def cleared(message: Message, tokens: int, id: int) -> tuple[Message, int] | Non
 
 
 def _cleared_call(call: Call, id: int) -> Call:
+    if len(call.arguments) <= BULKY_BYTES:
+        return call
     try:
         arguments = msgspec.json.decode(call.arguments, type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError, UnicodeError):
-        return call
-    if len(call.arguments) <= BULKY_BYTES:
         return call
     for name, value in arguments.items():
         text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
