@@ -20,9 +20,12 @@ from dline_jupyter.events import Event, Listener
 from dline_jupyter.host import Host
 from dline_jupyter.messages import Outcome
 from dline_jupyter.model import Model
+from dline_jupyter.providers.base import LOCAL
 from dline_jupyter.settings import Dline, folders
 from dline_jupyter.tools.base import Scope, Tool
 from dline_jupyter.undo.journal import Journal
+
+EMBEDDED_PREVIEW_TOKENS = 400  # it reads about 50 a second
 
 
 class Agents:
@@ -79,6 +82,7 @@ class Agents:
             inbox,
             self._journal,
             conversation.in_view,
+            EMBEDDED_PREVIEW_TOKENS if self._model.endpoint.vendor == LOCAL else None,
         )
         return Loop(conversation, request, fitter, replier, toolbox, self._limits, emit)
 

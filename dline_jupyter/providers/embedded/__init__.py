@@ -14,7 +14,7 @@ __all__ = [
     "stop",
 ]
 
-DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "local:ibm-granite/granite-3.3-2b-instruct"
 DEFAULT_WINDOW = 8_192
 
 

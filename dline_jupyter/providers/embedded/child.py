@@ -22,7 +22,6 @@ OWN_TEMPLATE = "{#- The model's own template -#}\n"  # its place in tools.jinja
 PROMPT_CACHE_MIB = 1_024
 # A model that was never trained on this way of calling tools keeps to it best with little randomness.
 TAUGHT_TEMPERATURE = 0.1
-TAUGHT_REPEAT_PENALTY = 1.05
 TAUGHT_SEED = 1  # so that the tours go the same way for everyone
 
 
@@ -77,15 +76,15 @@ def _serve(path: Path, window: int, key: str) -> Any:
     props = httpx.get(
         f"{server.listening_address}/props", headers=headers, trust_env=False, timeout=None
     ).json()
-    if props["chat_template_caps"]["supports_tools"]:
+    abilities = props["chat_template_caps"]
+    if abilities["supports_tools"] and abilities["supports_tool_calls"]:
         return server
-    # llama.cpp would drop the tools without a word.
+    # llama.cpp would drop the tools, or the earlier calls, without a word.
     del server
     teaching = (resources.files(__package__) / "tools.jinja").read_text(encoding="utf-8")
     params.chat_template = teaching.replace(OWN_TEMPLATE, props["chat_template"])
     params.sampling.seed = TAUGHT_SEED
     params.sampling.temp = TAUGHT_TEMPERATURE
-    params.sampling.penalty_repeat = TAUGHT_REPEAT_PENALTY
     return xllamacpp.Server(params)
 
 

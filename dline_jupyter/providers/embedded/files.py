@@ -34,8 +34,8 @@ def gguf_file(model: str, progress: Progress) -> Path:
     if not (match := _ON_THE_HUB.fullmatch(name)):
         raise SettingError(f"There is no model file at {path.absolute()}. {FORMS}")
     repository, file = match.groups()
-    names = _shards(file) if file else [f"{repository.partition('/')[2]}-Q8_0.gguf"]
     folder = folders.models_folder() / repository
+    names = _shards(file) if file else [_converted_name(folder)]
     if not (target := folder / names[0]).exists():
         with _explained(name), _workshop(folder, progress) as scratch:
             if target.exists():
@@ -48,6 +48,11 @@ def gguf_file(model: str, progress: Progress) -> Path:
             for each in reversed(names):  # the first file is the sign that all are there
                 (scratch / each).replace(folder / each)
     return target
+
+
+def _converted_name(folder: Path) -> str:
+    """Whichever conversion is there, or else the name for a new one."""
+    return next((path.name for path in folder.glob(f"{folder.name}*.gguf")), f"{folder.name}.gguf")
 
 
 def _shards(file: str) -> list[str]:
@@ -97,7 +102,7 @@ def _convert(repository: str, target: Path, progress: Progress) -> None:
         _download(repository, DESCRIPTIONS, target.parent, lambda text, fraction: None)
     if not (described and conversion.supports(target.parent)):
         raise SettingError(
-            f"Only models built like SmolLM2 can be converted, and {repository} is not. {FORMS}"
+            f"Only models built like SmolLM2 or Granite 3 can be converted, and {repository} is not. {FORMS}"
         )
     _download(repository, weights, target.parent, progress)
     text = f"Converting {repository} for llama.cpp. This is done once."
