@@ -140,6 +140,7 @@ class Request(Frozen, frozen=True):
     stable: tuple[int, ...] = ()  # the places of the first messages that a clearing has just changed or may
     expected: Usage = Usage()  # the meter's estimate of its input, for when no usage comes
     deadline_seconds: float | None = None  # for the whole attempt
+    reply_schema: dict[str, Any] | None = None  # strict JSON schema, for a provider that can enforce one
 
 
 class Completion(Frozen, frozen=True):
@@ -198,6 +199,7 @@ class Outcome(Frozen, frozen=True):
     displays: tuple[dict[str, Any], ...] = ()  # MIME bundles for the user alone
     captions: tuple[str, ...] = ()  # of the images, for a model that is not sent them
     made: tuple[str, ...] = ()  # the variables that it created
+    clue: str = ""  # for the model alone: what silent code assigned, or what an error points to
     chart_digests: tuple[str, ...] = ()
     tail: str | None = None  # what was printed after the last display, if there was one
     change: Change | None = None

@@ -1,11 +1,11 @@
-"""Which variables and columns the user's own cells assigned to. Only names come out of here."""
+"""Which variables and columns some code assigns to. Only names come out of here."""
 
 import ast
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from dline_jupyter.libraries import full_name
+from dline_jupyter.agent.descriptions import is_frame
 from dline_jupyter.phrases import listed
 from dline_jupyter.tools.cutting import clip
 
@@ -17,19 +17,24 @@ INDEXERS = ("loc", "iloc", "at", "iat")
 
 def summary(sources: Iterable[str], variables: Mapping[str, object]) -> str:
     """Such as `rate and orders (columns 'net' and 'tax')`. Empty if they assigned to none."""
+    assigned = by_variable(sources, variables)
+    named = [name + columns(variables[name], keys) for name, keys in assigned.items()]
+    return listed(named, MAX_VARIABLES) if named else ""
+
+
+def by_variable(sources: Iterable[str], variables: Mapping[str, object]) -> dict[str, dict[str, None]]:
+    """The variables that the code assigns to, in order, each with the keys that may be its columns."""
     keys: dict[str, dict[str, None]] = {}
     for name, found in (each for source in sources for each in _assignments(source)):
         if name in variables:
             keys.setdefault(name, {}).update(dict.fromkeys(found))
-    named = [name + _columns(variables[name], found) for name, found in keys.items()]
-    return listed(named, MAX_VARIABLES) if named else ""
+    return keys
 
 
-def _columns(value: Any, keys: Iterable[str]) -> str:
+def columns(value: Any, keys: Iterable[str]) -> str:
     """A key that is no column, as a dict's is not, may well be data."""
-    is_frame = any(full_name(cls) in ("pandas.DataFrame", "polars.DataFrame") for cls in type(value).__mro__)
-    columns = [repr(clip(key, COLUMN_CHARACTERS)) for key in keys if is_frame and key in value.columns]
-    return f" (column{'s' if len(columns) > 1 else ''} {listed(columns, MAX_COLUMNS)})" if columns else ""
+    found = [repr(clip(key, COLUMN_CHARACTERS)) for key in keys if is_frame(value) and key in value.columns]
+    return f" (column{'s' if len(found) > 1 else ''} {listed(found, MAX_COLUMNS)})" if found else ""
 
 
 def _assignments(source: str) -> Iterator[tuple[str, list[str]]]:

@@ -30,11 +30,12 @@ DESCRIPTION_CHARACTERS = 6_000
 MAX_INTEGER_BITS = 256
 MAX_SORTED_ITEMS = 1_000
 
+_NAMES = ("uuid.UUID", "pathlib.PosixPath", "pathlib.WindowsPath")
 _SCALARS = {
+    *_NAMES,
     *("builtins.NoneType", "builtins.bool", "builtins.int", "builtins.float", "builtins.complex"),
-    *("builtins.range", "decimal.Decimal", "fractions.Fraction", "uuid.UUID"),
+    *("builtins.range", "decimal.Decimal", "fractions.Fraction"),
     *("datetime.date", "datetime.time", "datetime.datetime", "datetime.timedelta"),
-    *("pathlib.PosixPath", "pathlib.WindowsPath"),
     *("pandas.Timestamp", "pandas.Timedelta", "pandas.Period", "pandas.Interval"),
     *("pandas.NaTType", "pandas.NAType"),
 }
@@ -60,6 +61,23 @@ def describe(name: str, value: object, *, samples: bool) -> str:
         if samples:
             text = "\n".join([text, *([MASK] if _is_secret(name, value) else lines)])
     return clip(text, DESCRIPTION_CHARACTERS)
+
+
+def glimpse(name: str, value: object) -> str:
+    """A number, or a few of them, as they are. Of anything else, only the type and shape."""
+    if not _is_numeric(value):
+        return describe(name, value, samples=False).partition(": ")[0]
+    shown = describe(name, value, samples=True).rpartition("\n")[2]
+    return MASK if is_secret(name, shown) else shown
+
+
+def masked_start(text: str, characters: int) -> str:
+    """Masked first, since a secret that is cut short can't be told."""
+    return clip(mask(text[:STRING_CHARACTERS]), characters)
+
+
+def is_frame(value: object) -> bool:
+    return any(full_name(cls) in ("pandas.DataFrame", "polars.DataFrame") for cls in type(value).__mro__)
 
 
 def is_imported(name: str, value: object) -> bool:
@@ -94,6 +112,20 @@ def _is_scalar(value: Any) -> bool:
     return full_name(kind) in _SCALARS or (
         kind.__module__ == "numpy" and any(base.__name__ == "generic" for base in kind.__mro__)
     )
+
+
+def _is_numeric(value: Any) -> bool:
+    """Whether this is a number or a date, or holds a few and nothing else."""
+    if isinstance(value, tuple) or type(value) in (list, dict):
+        items = list(itertools.islice(dict.values(value) if type(value) is dict else value, SAMPLE_ITEMS + 1))
+        return 0 < len(items) <= SAMPLE_ITEMS and all(map(_is_number, items))
+    if full_name(type(value)) in ("pandas.Series", "numpy.ndarray"):
+        return bool(0 < value.size <= SAMPLE_ITEMS and value.dtype.kind in "biufmM")
+    return _is_number(value)
+
+
+def _is_number(value: object) -> bool:
+    return _is_scalar(value) and not isinstance(value, str | bytes) and full_name(type(value)) not in _NAMES
 
 
 def _brief(value: Any, depth: int = 1) -> str:
@@ -181,7 +213,8 @@ def _pandas_index(index: Any) -> str:
 def _pandas_frame(frame: Any) -> Iterator[str]:
     rows, width = frame.shape
     columns = _columns(frame.columns[:MAX_COLUMNS], frame.dtypes, width)
-    yield f", {plural(rows, 'row')} × {plural(width, 'column')}: {columns}{_pandas_index(frame.index)}"
+    shape = f"{plural(rows, 'row')} × {plural(width, 'column')}"
+    yield f", {shape}: {columns}{_pandas_index(frame.index)}"
     corner = frame.iloc[:SAMPLE_ROWS, :SAMPLE_COLUMNS]
     yield from _rows(["index", *corner.columns], corner.itertuples(name=None))
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from dline_jupyter.agent import clues
 from dline_jupyter.agent.permissions import Permissions
 from dline_jupyter.archive.tree import Tree
 from dline_jupyter.concurrency import Cancel, Inbox
@@ -37,6 +38,7 @@ class Toolbox:
     inbox: Inbox
     journal: Journal | None = None
     in_view: Callable[[], set[int]] = set
+    preview_tokens: int | None = None  # a lower limit on a long output than the usual one
     assigned: dict[str, object] = field(default_factory=dict)
 
     def prepare(self, call: Call, share: Callable[[], int | None]) -> Action | Outcome:
@@ -65,10 +67,13 @@ class Toolbox:
 
     def shaped(self, call: Call, outcome: Outcome, share: int | None) -> Message:
         tool = self.tools.get(call.name)
+        previewed = not tool or tool.previewed
+        if previewed and self.preview_tokens:
+            share = self.preview_tokens if share is None else min(share, self.preview_tokens)
         return shape(
             call,
             outcome,
-            previewed=not tool or tool.previewed,
+            previewed=previewed,
             outputs=self.outputs,
             tokens=share,
             images=self.sees_images(),
@@ -94,7 +99,12 @@ class Toolbox:
             self.assigned,
             self.journal,
             self.in_view,
+            self._clue,
         )
+
+    def _clue(self, code: str, outcome: Outcome) -> str:
+        is_blind = self.permissions.settings.kernel_context == "off"
+        return "" if is_blind else clues.clue(code, outcome, self.host.variables())
 
 
 def failure(error: Exception) -> Outcome:

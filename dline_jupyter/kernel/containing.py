@@ -23,13 +23,15 @@ def contained(shell: Any, recording: Recording) -> Iterator[None]:
     def page(data: Any, **_: object) -> None:
         print(data["text/plain"] if isinstance(data, dict) else data)
 
+    # A shell that is neither a kernel's nor a terminal's has no way to be left.
+    leaving = {"ask_exit": sys.exit} if hasattr(shell, "ask_exit") else {}
     with (
         diverted(shell.display_formatter, format=publisher.format),
         diverted(shell.display_pub, publish=publisher.publish, clear_output=publisher.clear),
         diverted(shell.hooks, show_in_pager=page),
         diverted(
             shell,
-            ask_exit=sys.exit,
+            **leaving,
             set_next_input=lambda text, replace=False: print(text),
             showtraceback=showtraceback,
         ),

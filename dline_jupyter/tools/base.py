@@ -54,6 +54,7 @@ class Scope:
     assigned: dict[str, object]  # the variables that this turn's code has assigned, off the main thread
     journal: Journal | None = None  # of a turn that can be undone
     in_view: Callable[[], set[int]] = set  # the entries that the model is sent whole
+    clue: Callable[[str, Outcome], str] = lambda code, outcome: ""  # for the outcome of some Python
 
 
 @dataclass(frozen=True)

@@ -96,9 +96,9 @@ def test_file_that_python_wrote_follows_the_data_until_it_is_edited(page, provid
     assert notebook.desk.user.namespace["done"] == 1 and not list(tmp_path.glob("*.yours"))
 
 
-@pytest.mark.parametrize(("columns", "state"), [("a", "current"), ("ab", "stale")])
+@pytest.mark.parametrize(("columns", "states"), [("a", ["current", "current"]), ("ab", ["stale", "asked"])])
 def test_summary_at_the_top_waits_for_the_turn_below_that_changes_its_variable(
-    columns, state, page, provider
+    columns, states, page, provider
 ):
     provider.script(
         call("python", code="for name in open_columns(): sales[name] = 1"), "Added.", "Two columns."
@@ -106,7 +106,7 @@ def test_summary_at_the_top_waits_for_the_turn_below_that_changes_its_variable(
     notebook = page("Summarise", "Add", open_columns=lambda: "a", **table(2)).run(1, 0).save()
     provider.requests.clear()
     notebook.restart(table(2) | {"open_columns": lambda: columns}).run_all()
-    assert notebook.states == [state, "current"] and not provider.requests
+    assert notebook.states == states and len(provider.requests) == states.count("asked")
 
 
 @pytest.mark.parametrize(

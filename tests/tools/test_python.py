@@ -124,9 +124,14 @@ assert outcome.truncated and not outcome.is_error
     assert growth_in_megabytes(code) < 50
 
 
-def test_traceback_keeps_only_the_last_frame_of_a_library_even_in_a_cause():
+def test_traceback_gives_a_library_one_line_even_in_a_cause():
     code = "import json\ntry:\n    json.loads('{')\nexcept ValueError as error:\n"
     code += "    raise KeyError(7) from error"
     error = run(code).stderr
-    assert "[2 library frames left out]" in error and "in loads" not in error
-    assert all(text in error for text in ("json.loads('{')", "in raw_decode", "Expecting", "KeyError: 7"))
+    assert "[3 library frames, ending in decoder.py: raw_decode]" in error and "in loads" not in error
+    assert all(text in error for text in ("json.loads('{')", "Expecting", "KeyError: 7"))
+
+
+def test_error_that_a_library_only_raised_again_is_told_once():
+    error = run("import pandas as pd\npd.DataFrame({'a': [1]})['b']").stderr
+    assert error.count("KeyError: 'b'") == 1 and "site-packages" not in error

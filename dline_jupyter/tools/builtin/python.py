@@ -35,7 +35,7 @@ def _prepare(arguments: _Arguments, scope: Scope) -> Action:
             outcome = scope.host.run_python(code, scope.on_output)
             new = (name for name in list(scope.host.namespace) if name not in before)
             made = [name for name in new if isinstance(name, str) and name.isidentifier() and name[0] != "_"]
-            return replace(outcome, made=tuple(made[:MAX_NOTED_NAMES]))
+            return replace(outcome, made=tuple(made[:MAX_NOTED_NAMES]), clue=scope.clue(code, outcome))
 
     return Action("run", "Python", run, code, "python", lambda: journal.foresee(code) if journal else [])
 

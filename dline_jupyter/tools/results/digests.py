@@ -38,7 +38,10 @@ def digest(outcome: Outcome, began: float | None = None, ended: float | None = N
     pictures = [image.data for image in outcome.images if not isinstance(image, Rendering)]
     pictures += [*_charts(outcome), *outcome.chart_digests]
     hashes = (_hash("\0".join((str(outcome.is_error), each, *pictures))) for each in (steady, text))
-    return ".".join([*hashes, "".join(map(_line_hash, _lines(steady)))])
+    parts = [".".join([*hashes, "".join(map(_line_hash, _lines(steady)))])]
+    if outcome.clue:
+        parts.append(_hash(steadied(outcome.clue, began, ended)))
+    return " ".join(parts)
 
 
 def agrees(then: str, now: str) -> bool:
@@ -48,7 +51,7 @@ def agrees(then: str, now: str) -> bool:
 
 
 def steady_part(digest: str) -> str:
-    return digest.partition(".")[0]
+    return " ".join(part.partition(".")[0] for part in digest.split())
 
 
 def is_unsteady(digest: str) -> bool:
@@ -58,11 +61,15 @@ def is_unsteady(digest: str) -> bool:
 
 def first_change(then: str, now: str, outcome: Outcome) -> str:
     """The first line of the outcome that differs from before, if the digests can tell."""
-    old, new = (re.findall("." * LINE_HASH_CHARACTERS, "".join(each.split(".")[2:3])) for each in (then, now))
+    old, new = (re.findall("." * LINE_HASH_CHARACTERS, _line_hashes(each)) for each in (then, now))
     changed = (at for at, mark in enumerate(new) if old[at : at + 1] != [mark])
     lines = _lines(whole(outcome))
     at = next(changed, len(lines)) if old else len(lines)
     return lines[at].rpartition("\r")[2] if at < len(lines) else ""
+
+
+def _line_hashes(digest: str) -> str:
+    return "".join(digest.partition(" ")[0].split(".")[2:3])
 
 
 def _lines(text: str) -> list[str]:

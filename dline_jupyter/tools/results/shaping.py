@@ -37,6 +37,7 @@ def kept(outcome: Outcome) -> Outcome:
         truncated=truncated,
         status=cut(mask(outcome.status), STATUS_BYTES),
         displays=tuple(map(bundles.for_the_archive, outcome.displays)),
+        clue=mask(outcome.clue),
         captions=tuple(map(mask, outcome.captions)),
         tail=outcome.tail and cut(outcome.tail, KEPT_BYTES),
         change=change and replace(change, path=mask(change.path), diff=cut(mask(change.diff), KEPT_BYTES)),
@@ -77,7 +78,13 @@ def shape(
     text = "\n".join(filter(None, (whole(outcome), unseen))) or ("" if pictures else EMPTY)
     if size(outcome.text) + size(outcome.stderr) > limit or not _fits(text, room):
         text = _preview(outcome, unseen, limit, room, outputs if previewed else None)
+    if outcome.clue and _fits(with_clue := _with_clue(text, outcome.clue), room):
+        text = with_clue
     return Message("tool", text, tuple(pictures), call_id=call.id, is_error=outcome.is_error)
+
+
+def _with_clue(text: str, clue: str) -> str:
+    return clue if text == EMPTY else f"{text.rstrip()}\n{clue}"
 
 
 def _fits(text: str, room: int | None) -> bool:
