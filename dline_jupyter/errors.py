@@ -36,6 +36,17 @@ class ApprovalUnavailable(DlineError):
     """A call needs approval, and there is nobody to ask."""
 
 
+class InvalidReply(DlineError):
+    """The model's answer does not fit the schema that it was given. `faults` says how."""
+
+    def __init__(self, faults: str) -> None:
+        super().__init__(faults)
+        self.faults = faults
+
+    def __str__(self) -> str:
+        return f"The model's answer does not fit the schema: {super().__str__()}."
+
+
 class ProviderError(DlineError):
     """A request to the model failed."""
 

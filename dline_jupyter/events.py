@@ -83,6 +83,13 @@ class Replied(Event):
 
 
 @dataclass(frozen=True)
+class AnswerWithdrawn(Event):
+    """The answer that just came is void. It was sent back to the model, and another follows."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
 class CallStarted(Event):
     """Sent for every call, before any approval is asked."""
 
@@ -245,6 +252,26 @@ class TurnFinished(Event):
     seconds: float
     replayed: bool = False  # from start to end, with no request
     error: str = ""
+
+
+@dataclass(frozen=True)
+class RowsProgress(Event):
+    """How far `ask_each` has come. The last one `is_over`, however the job ends."""
+
+    total: int
+    answered: int
+    stored: int  # of the answered, those that an earlier run had finished
+    empty: int
+    failed: int
+    spend: Spend
+    seconds: float
+    causes: tuple[tuple[str, int], ...] = ()  # the commonest errors, each with its number of rows
+    note: str = ""  # why it is slow, or stopped early
+    is_over: bool = False
+
+    @property
+    def left(self) -> int:
+        return self.total - self.answered - self.empty - self.failed
 
 
 Listener = Callable[[Event], None]

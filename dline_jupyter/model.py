@@ -13,7 +13,7 @@ from dline_jupyter.archive.database import Database
 from dline_jupyter.archive.ledger import Charge, Ledger, Purpose
 from dline_jupyter.concurrency import Cancel
 from dline_jupyter.context import tokens
-from dline_jupyter.errors import ContextOverflow, ProviderError, TransientError
+from dline_jupyter.errors import ContextOverflow, ProviderError, SettingError, TransientError
 from dline_jupyter.events import Retrying, Spend
 from dline_jupyter.messages import Completion, Message, Request, Usage
 from dline_jupyter.providers import tariff
@@ -23,6 +23,7 @@ from dline_jupyter.providers.failures import MalformedCall
 
 ATTEMPTS = 5
 FIRST_BACKOFF_SECONDS = 0.5
+MAX_BACKOFF_SECONDS = 16
 MAX_RETRY_AFTER_SECONDS = 120
 DEFAULT_OUTPUT_TOKENS = 8_192
 # Not kept in the conversation, like the attempt that it corrects.
@@ -37,6 +38,10 @@ def ignore(_: object) -> None:
     pass
 
 
+def unwatched() -> Draft:
+    return Draft(ignore, ignore)
+
+
 class Model:
     """A provider as one turn uses it. Its summaries and subagents share it, so `spend` holds them too."""
 
@@ -46,7 +51,9 @@ class Model:
         database: Database,
         conversation: str,
         on_spend: Callable[[Spend], None] = ignore,
+        commit: Callable[[Callable[[], None]], None] | None = None,
     ) -> None:
+        """`commit` runs a write in a transaction. By default each write has its own."""
         self.provider = provider
         self.endpoint = provider.endpoint
         self.conversation = conversation
@@ -55,6 +62,7 @@ class Model:
         self._ledger = Ledger(database)
         self._lock = threading.Lock()
         self._on_spend = on_spend
+        self._commit = commit or database.write
 
     def branch(self) -> "Model":
         """One whose `spend` is its own alone, and counts toward this one's too."""
@@ -82,27 +90,34 @@ class Model:
         self.provider.may_report_cost = completion.cost_usd is not None
         return tariff.cost(self.endpoint, completion.usage, completion.cost_usd) is not None
 
+    def unpriced(self, limit: str, other_cure: str) -> SettingError:
+        """The error for a limit on cost that can't be kept."""
+        model = self.endpoint.model
+        return SettingError(
+            f"{limit} can't apply, because the requests to {model} have no price. "
+            f'Give them, with cache_read, under [providers.{self.endpoint.provider}.prices."{model}"] '
+            f"in config.toml, or {other_cure}."
+        )
+
     def send(
         self,
         request: Request,
         purpose: Purpose,
         cancel: Cancel,
         *,
-        start: Callable[[], Draft] = lambda: Draft(ignore, ignore),
+        start: Callable[[], Draft] = unwatched,
         on_retry: Callable[[Retrying], None] = ignore,
         keep: Callable[[Completion], None] = ignore,
         native: bool = False,
+        attempts: int = ATTEMPTS,
     ) -> Completion:
         """`start` makes each attempt's draft. `keep` runs in the transaction that records the charge."""
         for attempt in itertools.count(1):
             cancel.check()
             try:
-                return self._attempt(request, purpose, cancel, start(), keep, native)
-            except ContextOverflow as error:
-                self._learn_window(error.window)
-                raise
+                return self.attempt(request, purpose, cancel, start(), keep, native=native)
             except TransientError as error:
-                seconds = _backoff(error, attempt)
+                seconds = backoff(error, attempt, attempts)
                 on_retry(Retrying(str(error), seconds))
                 wants_call = isinstance(error, MalformedCall) and purpose != "summary"
                 if wants_call and request.messages[-1] is not CALL_AGAIN:
@@ -110,15 +125,18 @@ class Model:
             cancel.sleep(seconds)
         raise AssertionError
 
-    def _attempt(
+    def attempt(
         self,
         request: Request,
         purpose: Purpose,
         cancel: Cancel,
         draft: Draft,
         keep: Callable[[Completion], None],
-        native: bool,
+        *,
+        native: bool = False,
     ) -> Completion:
+        """One try, priced and recorded, for a caller that paces its own retries."""
+
         def long(usage: Usage | None) -> int:
             """The tokens that were cached for an hour: as the provider says, or else as was asked."""
             asked = usage.cache_write_tokens if usage and request.cache_long else 0
@@ -136,6 +154,8 @@ class Model:
                 else self.provider.stream(request, draft, cancel)
             )
         except BaseException as error:
+            if isinstance(error, ContextOverflow):
+                self._learn_window(error.window)
             # An error that comes before any output is not billed, unless the provider says otherwise.
             if draft.usage or draft.text or (draft.started and not isinstance(error, ProviderError)):
                 usage = _estimated(request, draft)
@@ -144,9 +164,12 @@ class Model:
                 )
             raise
         charge = self._charge(purpose, began, completion.usage, completion.cost_usd, long(completion.usage))
-        with self._database.transaction():
+
+        def write() -> None:
             self._ledger.record(charge)
             keep(completion)
+
+        self._commit(write)
         return completion
 
     def _charge(
@@ -179,12 +202,14 @@ def _estimated(request: Request, draft: Draft) -> Usage:
     return amend(usage, output_tokens=max(usage.output_tokens, written))
 
 
-def _backoff(error: TransientError, attempt: int) -> float:
+def backoff(error: TransientError, attempt: int, attempts: int = ATTEMPTS) -> float:
     """How long to wait before the next attempt. Raises if there is to be none."""
-    if attempt == ATTEMPTS:
-        raise ProviderError(f"{error} It failed {ATTEMPTS} times in a row.", status=error.status) from None
+    if attempt >= attempts:
+        raise ProviderError(f"{error} It failed {attempts} times in a row.", status=error.status) from None
     if error.retry_after is None:
-        return FIRST_BACKOFF_SECONDS * 2.0 ** (attempt - 1) * random.uniform(0.75, 1)
+        return min(FIRST_BACKOFF_SECONDS * 2.0 ** (attempt - 1), MAX_BACKOFF_SECONDS) * random.uniform(
+            0.75, 1
+        )
     if error.retry_after > MAX_RETRY_AFTER_SECONDS:
         wait = f"The provider asks you to wait {error.retry_after:.0f} s."
         raise ProviderError(f"{error} {wait}", status=error.status) from None

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable, Sequence
 
+TYPO_SIMILARITY = 0.8
+
 
 def plural(count: int, noun: str) -> str:
     """1 row, 2,000 rows."""
@@ -20,3 +22,8 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     choices = [choice for choice in choices if choice]
     close = difflib.get_close_matches(word.lower(), choices, n=1)
     return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(choices)}."
+
+
+def is_typo(word: str, choices: Iterable[str]) -> bool:
+    """Whether this is surely meant to be one of the choices."""
+    return bool(difflib.get_close_matches(word.lower(), list(choices), cutoff=TYPO_SIMILARITY))

@@ -36,17 +36,11 @@ class Fitter:
             return
         clearing, freed = self._clearing(budget)
         is_due = exhausted or self._conversation.context.used - freed >= budget.trigger
-        if (
-            budget.automatic
-            and (is_due or self.summarizer.is_attending)
-            and self._compact_if_worth(budget, exhausted)
-        ):
+        is_wanted = budget.automatic and (is_due or self.summarizer.is_attending)
+        if is_wanted and self._compact_if_worth(budget, exhausted):
             return
-        if (
-            not self._overlapping
-            and (preparation := self._conversation.preparation)
-            and preparation.is_running
-        ):
+        preparation = self._conversation.preparation
+        if preparation and preparation.is_running and not self._overlapping:
             self._conversation.drop_preparation()  # it would hold up this request, and is not needed yet
         if clearing:
             self._conversation.append(clearing)
@@ -85,25 +79,29 @@ class Fitter:
     def _compact_if_worth(self, budget: Budget, exhausted: bool) -> bool:
         """True if a summary has taken effect or is on its way."""
         conversation, summarizer = self._conversation, self.summarizer
-        waiting = exhausted or not self._overlapping or conversation.context.used >= budget.patience
         if not summarizer.is_attending and summarizer.has_useless_preparation():
             conversation.drop_preparation()
-        if preparation := conversation.preparation:
-            if not summarizer.attend(preparation, waiting=waiting):
-                return True
-            # The task may have added much meanwhile.
-            if conversation.context.used < budget.trigger:
-                return True
-            waiting = not self._overlapping or conversation.context.used >= budget.patience
-            exhausted = False
+        if not (preparation := conversation.preparation):
+            return self._begin_summary(budget, exhausted)
+        has_taken_effect = summarizer.attend(preparation, waiting=exhausted or self._must_wait(budget))
+        if has_taken_effect and conversation.context.used >= budget.trigger:  # the task added much meanwhile
+            self._begin_summary(budget, exhausted=False)
+        return True
+
+    def _begin_summary(self, budget: Budget, exhausted: bool) -> bool:
+        """False if none is worth its cost."""
+        summarizer = self.summarizer
         compactor = summarizer.compactor()
         if not (compactor.fresh and (exhausted or compactor.pays())):
-            return preparation is not None
-        if waiting:
+            return False
+        if exhausted or self._must_wait(budget):
             summarizer.compact(compactor, automatic=True)
         elif not summarizer.is_declined:
             summarizer.attend(summarizer.prepare(), waiting=False)
         return True
+
+    def _must_wait(self, budget: Budget) -> bool:
+        return not self._overlapping or self._conversation.context.used >= budget.patience
 
     def _trim(self, budget: Budget) -> None:
         """Not before the user has been warned, unless the request would not fit."""

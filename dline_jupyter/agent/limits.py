@@ -48,12 +48,7 @@ class TurnLimits:
             raise self._unpriced()
 
     def _unpriced(self) -> SettingError:
-        endpoint = self._model.endpoint
-        return SettingError(
-            f"max_turn_cost can't apply, because the requests to {endpoint.model} have no price. "
-            f'Give them, with cache_read, under [providers.{endpoint.provider}.prices."{endpoint.model}"] '
-            "in config.toml, or lift the limit with /config max_turn_cost=0."
-        )
+        return self._model.unpriced("max_turn_cost", "lift the limit with /config max_turn_cost=0")
 
 
 class Repeats:

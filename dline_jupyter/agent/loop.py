@@ -8,6 +8,7 @@ from dline_jupyter.agent.limits import Repeats, TurnLimits
 from dline_jupyter.agent.notes import Notes
 from dline_jupyter.agent.prompts import CONTINUE, DELIVERY
 from dline_jupyter.agent.replier import Replier
+from dline_jupyter.agent.review import Objection, Review
 from dline_jupyter.agent.round import Round
 from dline_jupyter.agent.sizing import NextRequest
 from dline_jupyter.agent.toolbox import Toolbox
@@ -15,7 +16,7 @@ from dline_jupyter.archive.entries import Trim
 from dline_jupyter.compaction.wording import enclosed
 from dline_jupyter.conversation.conversation import Conversation
 from dline_jupyter.errors import LimitReached, ProviderError
-from dline_jupyter.events import Listener, NoteSent, Notice
+from dline_jupyter.events import AnswerWithdrawn, Listener, NoteSent, Notice
 from dline_jupyter.messages import Completion
 
 MAX_CONTINUATIONS = 3
@@ -40,11 +41,13 @@ class Loop:
     emit: Listener
     notes: Notes = field(default_factory=Notes)
     on_answer: Callable[[], None] = lambda: None  # runs in the transaction that saves the last reply
+    reviews: list[Review] = field(default_factory=list)
     round: Round | None = None  # the latest, until room has been made after it
     _repeats: Repeats = field(default_factory=Repeats)
     _answer: str = ""
     _continuations: int = 0
     _is_answered: bool = False
+    _objection: Objection | None = None  # to the latest reply
 
     def run(self) -> str:
         """Answer the conversation as it stands."""
@@ -91,10 +94,15 @@ class Loop:
             self.emit(NoteSent(text))
         return bool(notes)
 
-    def _answered(self) -> None:
+    def _answered(self, text: str) -> None:
         """An answer that was written without a waiting note is not the last word."""
         if self.notes.waiting:
             return
+        for review in self.reviews:
+            if objection := review(self._answer + text):
+                self.conversation.withdraw_answer(objection.for_model)
+                self._objection = objection
+                return
         self._is_answered = True
         self.on_answer()
 
@@ -108,7 +116,9 @@ class Loop:
             allowance.take(conversation.context.items[-1].tokens)
 
     def _ask(self) -> Completion:
+        self._objection = None
         completion = self.replier.reply(self._answered)
+        self._tell_objection()
         if calls := completion.message.calls:
             self.round = Round(calls, self.toolbox, self.conversation, self.request.allowance(len(calls)))
         is_superseded = completion.is_answer and not self._is_answered
@@ -118,6 +128,10 @@ class Loop:
             self._withdraw_turn()
             raise ProviderError(DECLINED)
         return completion
+
+    def _tell_objection(self) -> None:
+        if self._objection:
+            self.emit(AnswerWithdrawn(self._objection.for_user))
 
     def _withdraw_turn(self) -> None:
         """While a turn that it refused is in the history, a model refuses every later one too."""

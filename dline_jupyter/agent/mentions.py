@@ -19,7 +19,12 @@ FILE_LINES = 60
 FILE_TOKENS = 1_500
 MAX_MENTIONS = 20
 
-MENTION = r'(?<![A-Za-z0-9_@)\]])@(?:"(?P<quoted>[^"\n]{1,255})"|(?P<word>[\w./~+-]{1,255}))'
+QUOTED = r"""["“„'‘](?P<quoted>(?<=["“„])[^"“”\n]{1,255}(?=["“”])|[^'’\n]{1,255}(?=['’]))."""
+WORD = r"(?P<word>[\w./~+-]{1,255}(?:\([\w -]{1,40}\)[\w./-]{0,80})?)"
+MENTION = rf"(?<![A-Za-z0-9_@)\]])@(?:{QUOTED}|{WORD})"
+FILE_NAME = re.compile(
+    r".*\.(csv|tsv|txt|md|jsonl?|xlsx?|parquet|feather|db|sqlite|py|ipynb|pdf|png|jpe?g)", re.IGNORECASE
+)
 LONG_STRING = r"""[rbf]{0,2}(?:"{3}(?s:.*?)(?:"{3}|\Z)|'{3}(?s:.*?)(?:'{3}|\Z))"""
 BRACKETS = r"[(\[](?:[^()\[\]]|[(\[][^()\[\]]{0,500}+[)\]]){0,500}+[)\]]"
 # In pasted code an @ is a decorator, a product or a query's parameter, whose value may be a secret.
@@ -60,6 +65,16 @@ def attachments(prompt: str, variables: Mapping[str, object], directory: Path) -
     return mask("\n\n".join(found.values()))
 
 
+def unattached(prompt: str, attached: str) -> list[str]:
+    """The mentions that plainly name a file, and for which `attachments` found nothing."""
+    names = (
+        quoted or word.rstrip(".")
+        for quoted, word in _mentions(prompt)
+        if quoted or FILE_NAME.fullmatch(word.rstrip("."))
+    )
+    return [name for name in list(dict.fromkeys(names))[:MAX_MENTIONS] if f"@{name}" not in attached]
+
+
 def _mentions(prompt: str) -> Iterator[tuple[str, str]]:
     for part in CODE_OR_MENTION.finditer(prompt) if "@" in prompt else ():
         if part["quoted"] or part["word"]:
@@ -68,7 +83,7 @@ def _mentions(prompt: str) -> Iterator[tuple[str, str]]:
 
 def _readings(word: str) -> list[str]:
     """What a word may name, longest first: a full stop, an attribute or unspaced Chinese may follow it."""
-    ends = [at for at in range(1, len(word)) if word[at] == "." or word[at] >= "\u2e80"]
+    ends = [at for at in range(1, len(word)) if word[at] in ".(" or word[at] >= "\u2e80"]
     return [word[:end] for end in (len(word), *reversed(ends)) if word[:end].strip("./")]
 
 
@@ -76,12 +91,24 @@ def _file(name: str, directory: Path) -> str:
     """The user named it, so it needn't be in the free area. It must still be ordinary where it is."""
     try:
         with explained(name):
-            if "\0" in name or not (directory / name).exists():
+            if "\0" in name or not (spelled := _as_spelled(name, directory)):
                 return ""
-            place = locate(name, directory, directory)
-            return _contents(place) if place.ordinary else ""
+            place = locate(spelled, directory, directory)
+            lead = "" if spelled == name else f"named {spelled}, "
+            return lead + _contents(place) if place.ordinary else ""
     except ToolError:
         return ""
+
+
+def _as_spelled(name: str, directory: Path) -> str:
+    """The name of the file that is meant, which may differ in case. Empty if there is not just one."""
+    path = directory / name
+    if path.exists():
+        return name
+    if not (path.suffix and path.parent.is_dir()):
+        return ""
+    alike = [each.name for each in path.parent.iterdir() if each.name.casefold() == path.name.casefold()]
+    return str(Path(name).with_name(alike[0])) if len(alike) == 1 else ""
 
 
 def _contents(place: Place) -> str:

@@ -10,7 +10,7 @@ from dline_jupyter.concurrency import Cancel
 from dline_jupyter.context import tokens
 from dline_jupyter.errors import ContextOverflow
 from dline_jupyter.events import Listener, Replied, Retracted, TextDelta, ThinkingDelta
-from dline_jupyter.messages import Completion, Message, well_formed
+from dline_jupyter.messages import Completion, Message, Request, well_formed
 from dline_jupyter.providers.base import Draft
 
 OVERFLOW_NOTICE = "Context limit reached; compacting the conversation and retrying…"
@@ -22,7 +22,8 @@ class Replier:
     def __init__(
         self, request: NextRequest, fitter: Fitter, purpose: Purpose, emit: Listener, cancel: Cancel
     ) -> None:
-        self._on_answer: Callable[[], None] = lambda: None
+        self.amend: Callable[[Request], Request] = lambda request: request
+        self._on_answer: Callable[[str], None] = lambda text: None
         self._request = request
         self._fitter = fitter
         self._purpose = purpose
@@ -32,7 +33,7 @@ class Replier:
         self._streamed = ""  # as the last reply's text
         self._is_cached_long = False
 
-    def reply(self, on_answer: Callable[[], None]) -> Completion:
+    def reply(self, on_answer: Callable[[str], None]) -> Completion:
         """`on_answer` runs in the transaction that saves the reply, if that makes no call and is whole."""
         self._on_answer = on_answer
         try:
@@ -64,7 +65,7 @@ class Replier:
         self._emit(TextDelta(message.text))
 
     def _send(self, output_limit: int) -> Completion:
-        request = self._request.build(output_limit)
+        request = self.amend(self._request.build(output_limit))
         self._is_cached_long = request.cache_long
         return self._request.model.send(
             request, self._purpose, self._cancel, start=self._start, on_retry=self._emit, keep=self._keep
@@ -85,4 +86,4 @@ class Replier:
         self._streamed = well_formed(self._draft.text) if self._draft else ""
         self._draft = None
         if completion.is_answer:
-            self._on_answer()
+            self._on_answer(message.text)

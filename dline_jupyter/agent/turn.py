@@ -4,12 +4,14 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from dline_jupyter import interrupts
 from dline_jupyter.agent import instructions, kernel_news
 from dline_jupyter.agent.loop import Loop
-from dline_jupyter.agent.mentions import attachments
+from dline_jupyter.agent.mentions import attachments, unattached
 from dline_jupyter.agent.notes import Notes
+from dline_jupyter.agent.review import FigureReview, TypeReview
 from dline_jupyter.agent.round import Round
 from dline_jupyter.archive import calibrations
 from dline_jupyter.archive.entries import ROOT, CellLink, Ending, Node, Prompt
@@ -32,8 +34,12 @@ from dline_jupyter.messages import Message, Usage
 from dline_jupyter.settings import Dline, folders
 from dline_jupyter.undo.journal import Journal
 
+if TYPE_CHECKING:
+    from dline_jupyter.structured.answer_type import AnswerType
+
 MAX_PROMPT_CHARACTERS = 10_000_000
 MASKED = f"The model sees {MASK} for a secret in this prompt. To use one, name a variable that holds it."
+NOT_ATTACHED = "@{} was not attached: the working directory has no ordinary file of that name."
 TOO_LONG = "Put the text in a variable or a file, and name that in the prompt."
 
 # Gives a loop for the conversation, and a function that makes the conversation ready for the model.
@@ -42,12 +48,17 @@ Connect = Callable[[Conversation], tuple[Loop, Callable[[], None]]]
 
 @dataclass(frozen=True)
 class Answer:
-    """A finished turn. `total_cost_usd` is the estimated cost of those requests that have a price."""
+    """A finished turn. `total_cost_usd` is the estimated cost of those requests that have a price.
+
+    `value` is the answer as an instance of the schema, or the text if there was no schema.
+    """
 
     text: str
     usage: Usage
     total_cost_usd: float
     conversation: str
+    value: Any = None
+    unpriced_requests: int = 0
 
     def __str__(self) -> str:
         return self.text
@@ -90,6 +101,7 @@ class Turn:
         self.instructions = instructions.read(host.starting_folder)
         self.journal = journal
         self.remarks: list[str] = []  # for the model, on what earlier turns changed
+        self.answer_type: AnswerType | None = None
         self.text = ""
         self.replayed = False
         self.is_blind = settings.kernel_context == "off"
@@ -130,6 +142,8 @@ class Turn:
         self.emit(TurnStarted(self.prompt, model, number, replaying is not None))
         if MASK in self.prompt:
             self.emit(Notice(MASKED))
+        for name in unattached(self.prompt, self.attached):
+            self.emit(Notice(NOT_ATTACHED.format(name), "warning"))
         error = ""
         try:
             yield
@@ -182,21 +196,31 @@ class Turn:
             calibrations.save(conversation.tree.database, origin, meter.calibration())
 
     def answer(self) -> Answer:
-        return Answer(self.text, self._spend.usage, self._spend.total_cost_usd, self.conversation)
+        spend = self._spend
+        value = self.answer_type.read(self.text) if self.answer_type else self.text
+        return Answer(
+            self.text, spend.usage, spend.total_cost_usd, self.conversation, value, spend.unpriced_requests
+        )
 
     @property
     def _spend(self) -> Spend:
         return self.loop.request.model.spend if self._set_up else Spend()
 
     def _run(self) -> None:
-        self.text = self.loop.run()
-        self.check_figures(self.loop.conversation, self.loop.conversation.path)
+        loop = self.loop
+        if self.answer_type:
+            loop.reviews.append(review := TypeReview(self.answer_type))
+            loop.replier.amend = review.amend
+        loop.reviews.append(FigureReview(loop.conversation, loop.fitter.summarizer.prompt))
+        self.text = loop.run()
+        self.check_figures(loop.conversation, loop.conversation.path)
 
     def _opening(self, link: CellLink | None) -> Prompt:
         conversation = self.loop.conversation
         budget = self.loop.request.budget()
         news, described = self._news(budget.window if budget else None)
-        message = Message("user", "\n\n".join(filter(None, (news, self.attached, self.prompt))))
+        form = self.answer_type.instruction if self.answer_type else ""
+        message = Message("user", "\n\n".join(filter(None, (news, self.attached, self.prompt, form))))
         size = tokens.of_message(message, tokens.count if conversation.prompts else tokens.rough)
         meter = conversation.context.meter
         if budget and (needed := meter.setup + round(size * meter.ratio)) > budget.window - budget.floor:

@@ -106,6 +106,7 @@ class Remark(MessageEntry, frozen=True, tag="Remark"):
 
     delivers: int = ROOT  # the held result that it carries
     typed: str = ""
+    withdraws: bool = False  # it sends the answer before it back to the model
 
 
 class Recap(MessageEntry, frozen=True, tag="Recap"):

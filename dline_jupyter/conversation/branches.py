@@ -49,10 +49,10 @@ def find(current: Tree, reference: str) -> tuple[Tree, int]:
     return tree, int(entry)
 
 
-def listings(current: Tree) -> list[Listing]:
-    """The recent conversations. The current one is followed by its other branches."""
+def listings(current: Tree, search: str = "") -> list[Listing]:
+    """The recent conversations that a search finds. The current one is followed by its other branches."""
     found = []
-    for it in directory.recent(current.database, current.id, LISTED_CONVERSATIONS):
+    for it in directory.recent(current.database, current.id, LISTED_CONVERSATIONS, search):
         found.append(Listing(it.id, it.title, it.notebook, it.updated, it.turns, it.id == current.id, False))
         if it.id == current.id:
             found += _branches(current, it.notebook)

@@ -56,6 +56,10 @@ class Conversation:
         message = Message("user", f"{NOTE_LEAD}\n{typed}")
         self.append(Remark(message, tokens.of_message(message), typed=typed))
 
+    def withdraw_answer(self, reason: str) -> None:
+        message = Message("user", reason)
+        self.append(Remark(message, tokens.of_message(message), withdraws=True))
+
     def close_calls(self) -> None:
         """Give a result to each call that a crash left without one."""
         for id in list(self.context.unanswered):
@@ -152,10 +156,8 @@ class Conversation:
                 self.described.update(entry.described)
             case Summary() | Trim():
                 told = entry.described if isinstance(entry, Summary) else {}
-                self.described = {
-                    ERROR: self.described.get(ERROR, ""),
-                    **told,
-                }  # the error is old news by now
+                # The error is old news by now, and is not told again.
+                self.described = {ERROR: self.described.get(ERROR, ""), **told}
                 for id in entry.dropped if isinstance(entry, Trim) and entry.is_refused else ():
                     self.user_texts.pop(id, None)
             case Reply():

@@ -66,12 +66,20 @@ class Sources:
             if not missing:
                 break
             if isinstance(node.entry, Prompt | Result | Remark | Recap):
+                if isinstance(node.entry, Remark) and node.entry.withdraws:
+                    continue  # it only repeats figures that were not found
                 if node.id not in self._numbers:
                     captions = node.entry.captions if isinstance(node.entry, Result) else ()
                     self._numbers[node.id] = numbers_in("\n".join([node.entry.message.text, *captions]))
                 if numbers := self._numbers[node.id]:
                     missing = [figure for figure in missing if not _is_among(figure, numbers)]
         return tuple(figure.written for figure in missing)
+
+
+def not_in(text: str, written: Sequence[str]) -> list[str]:
+    """Those of these figures that the text does not hold."""
+    numbers = numbers_in(text) if written else ()
+    return [each for each in written if not any(_is_among(found, numbers) for found in figures_in(each))]
 
 
 def numbers_in(text: str) -> Sequence[float]:
@@ -126,6 +134,8 @@ def _ranges(reading: str, match: re.Match[str]) -> Iterator[Range]:
     whole, _, decimals = reading.partition(".")
     # Zeros at the end of a whole number may stand for digits that were rounded away.
     zeros = min(len(whole) - len(whole.rstrip("0")), len(whole) - (1 if match["hedge"] else 2))
+    if re.fullmatch(r"\d+\.\d{3}", match["digits"]):
+        zeros = 0  # 5.980 may be thousands, but it is far likelier to be a miscopied 5.979
     step = 10.0 ** (-len(decimals) if decimals else max(zeros, 0))
     slack = step * (1 if match["hedge"] else 0.5) * (1 + 1e-9)
     power = 10.0 ** max(-300, min(300, int((match["power"] or match["ten"] or "0").replace("−", "-"))))

@@ -1,6 +1,5 @@
 """From the settings to an endpoint, and which key may go there."""
 
-import difflib
 import os
 import re
 from collections.abc import Mapping
@@ -8,7 +7,7 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from dline_jupyter.errors import SettingError
-from dline_jupyter.phrases import nearest
+from dline_jupyter.phrases import is_typo, nearest
 from dline_jupyter.providers import embedded
 from dline_jupyter.providers.base import LOCAL, Endpoint
 from dline_jupyter.providers.catalogue import ANY_OTHER, BY_NAME, PROFILES, ollama
@@ -16,8 +15,6 @@ from dline_jupyter.providers.profile import Profile, Route
 from dline_jupyter.settings import Dline, keys
 from dline_jupyter.settings.checks import checked_url
 from dline_jupyter.settings.config import NamedProvider
-
-TYPO_SIMILARITY = 0.8
 
 typed_keys: dict[str, str] = {}
 """The keys typed in this kernel, by base URL. An empty one marks a server that has asked for a key."""
@@ -143,7 +140,7 @@ def _implied_provider(model: str) -> str:
 def _check_prefix(settings: Dline, prefix: str, rest: str) -> None:
     """A mistyped provider would otherwise pass for the name of one of Ollama's models."""
     names = provider_names(settings)
-    if _implied_provider(rest) or difflib.get_close_matches(prefix.lower(), names, cutoff=TYPO_SIMILARITY):
+    if _implied_provider(rest) or is_typo(prefix, names):
         hint = f"{nearest(prefix, names)} For one of Ollama's models, put ollama: in front."
         raise SettingError(keys.redact(f"There is no provider named {prefix}. {hint}"))
 

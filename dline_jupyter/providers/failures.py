@@ -16,6 +16,7 @@ from dline_jupyter.settings.schema import MIN_WINDOW_TOKENS
 
 MAX_QUOTED_CHARACTERS = 400
 TRANSIENT_STATUSES = (408, 409, 429)
+OVERFLOW_CURE = "Run /compact, shorten the prompt, or switch to a larger window with /model."
 
 # Each server has its own words for an overflow, but all speak of the input's size and of a limit.
 INPUT = r"(?<![a-z])(prompt|input|context|conversation|messages?|request)"
@@ -69,6 +70,10 @@ class Unreachable(TransientError):
     """No connection could be made."""
 
 
+class OutOfCredit(ProviderError):
+    """The account can't pay for a request."""
+
+
 class MalformedCall(TransientError):
     """The model meant to call a tool, and wrote something that is no call."""
 
@@ -97,14 +102,13 @@ def refusal(endpoint: Endpoint, status: int | None, body: str, headers: Mapping[
 
     if status == 413 or (status != 429 and _is_overflow(body)):
         stated = int(match[1]) if (match := WINDOW.search(body)) else 0
-        cure = "Run /compact, shorten the prompt, or switch to a larger window with /model."
         return ContextOverflow(
-            f"{cause} {cure}", status=status, window=stated if stated >= MIN_WINDOW_TOKENS else None
+            f"{cause} {OVERFLOW_CURE}", status=status, window=stated if stated >= MIN_WINDOW_TOKENS else None
         )
     if status == 401 or WRONG_KEY.search(body):
         return AuthenticationError(cause, status=status)
     if status == 402 or OUT_OF_CREDIT.search(body):
-        return ProviderError(f"{cause} Add credit to the account, or switch with /model.", status=status)
+        return OutOfCredit(f"{cause} Add credit to the account, or switch with /model.", status=status)
     if status in (400, 422, 500) and MALFORMED_CALL.search(body):
         return MalformedCall(cause, status=status)
     message = f"{cause} {_cure(status, endpoint)}"

@@ -15,10 +15,11 @@ def steps(tree: Tree, nodes: Sequence[Node]) -> tuple[Step, ...]:
     """A turn's replies and calls. Thinking and the bodies of results stay out, as they do of any output."""
     found = []
     notes: list[str] = []
+    sent_back = withdrawn(nodes)
     for at, node in enumerate(nodes):
         if isinstance(node.entry, Remark) and node.entry.typed:
             notes.append(node.entry.typed)
-        elif isinstance(reply := node.entry, Reply):
+        elif isinstance(reply := node.entry, Reply) and node.id not in sent_back:
             results = results_after(nodes, at)
             calls = tuple(
                 _call(tree, call.name, call.arguments, results[call.id]) for call in reply.message.calls
@@ -26,6 +27,20 @@ def steps(tree: Tree, nodes: Sequence[Node]) -> tuple[Step, ...]:
             found.append(Step(keys.redact(reply.message.text), calls, reply.continues, tuple(notes)))
             notes.clear()
     return tuple(found)
+
+
+def withdrawn(nodes: Sequence[Node]) -> set[int]:
+    """The replies of each answer that was sent back to the model."""
+    found: set[int] = set()
+    answer: list[int] = []
+    is_continued = False
+    for node in nodes:
+        if isinstance(node.entry, Reply):
+            answer = [*answer, node.id] if is_continued else [node.id]
+            is_continued = node.entry.continues
+        elif isinstance(node.entry, Remark) and node.entry.withdraws:
+            found.update(answer)
+    return found
 
 
 def summary_steps(node: Node) -> tuple[Step, ...]:

@@ -16,7 +16,7 @@ from dline_jupyter.replay import sparing
 from dline_jupyter.replay.notebook import Filed
 from dline_jupyter.replay.rebuilding import NOT_KEPT
 from dline_jupyter.replay.record import Step
-from dline_jupyter.replay.recording import results_after
+from dline_jupyter.replay.recording import results_after, withdrawn
 from dline_jupyter.settings import folders
 from dline_jupyter.tools import builtin
 from dline_jupyter.tools.base import Action, Replay, ToolError
@@ -51,12 +51,13 @@ def nodes_of(conversation: Conversation, filed: Filed) -> list[Node]:
 def rounds(toolbox: Toolbox, conversation: Conversation, filed: Filed) -> Iterator["RecordedRound"]:
     """Show the turn and run its calls, with a pause after each round. The conversation stays as it is."""
     nodes, steps = nodes_of(conversation, filed), iter(filed.record.steps)
+    sent_back = withdrawn(nodes)
     for at, node in enumerate(nodes):
         if isinstance(node.entry, Summary | Recap):
             show_summary(conversation, node.id, toolbox.emit)
         elif isinstance(node.entry, Remark) and node.entry.typed:
             toolbox.emit(NoteSent(node.entry.typed))
-        elif isinstance(node.entry, Reply):
+        elif isinstance(node.entry, Reply) and node.id not in sent_back:
             message, step = node.entry.message, next(steps)
             if message.text:
                 toolbox.emit(TextDelta(message.text))
@@ -127,6 +128,8 @@ class RecordedRound(Round):
             return f"the result of {call.name} {subject}".strip() + " differs"
         if line := digests.first_change(then, now, outcome).strip():
             return f"its code now prints “{clip(line, LINE_CHARACTERS)}”"
+        if outcome.clue and not outcome.is_error:
+            return "its code now assigns other values"
         return "a chart differs" if outcome.images or outcome.displays else "its code's output differs"
 
     def _approve(self, call: Call, *, insist: bool = False) -> Action | None:

@@ -29,6 +29,9 @@ CACHED_TOKENS = 5_000  # some of Claude's models cache no less than 4,096
 SMALL_CACHED_TOKENS = 300  # a server on this machine caches any length, and reads slowly
 OUTPUT_TOKENS = 2_048  # with room to think
 PICTURE_PIXELS = 64
+ATTEMPTS = 2
+DEADLINE_SECONDS = 90
+SERIAL_DEADLINE_SECONDS = 300  # a server on this machine may first have to load its model
 FILLER = "Row {} of the sample has nothing of note."
 COUNT = "Count from one to ten, in words."
 COLOUR = "Name the colour of this picture, in one word. Call no tool."
@@ -139,7 +142,9 @@ class Doctor:
         ]
         if self._settings.summary_strategy == "auto" and self._model.provider.compacts_natively:
             try:
-                self._model.send(self._request(history), "check", self._cancel, native=True)
+                self._model.send(
+                    self._request(history), "check", self._cancel, native=True, attempts=ATTEMPTS
+                )
             except ProviderError as error:
                 return "fails", f"{error} For text summaries, set summary_strategy to rolling."
             return "works", "The provider's own compaction answered."
@@ -170,7 +175,10 @@ class Doctor:
 
     def _request(self, messages: Sequence[Message]) -> Request:
         python = builtin.offered(small=True, has_page=False)[0].definition
-        return Request(self._system, (python,), messages, self._output, self._settings.effort)
+        is_serial = self._model.provider.profile.is_serial
+        deadline = SERIAL_DEADLINE_SECONDS if is_serial else DEADLINE_SECONDS
+        effort = self._settings.effort
+        return Request(self._system, (python,), messages, self._output, effort, deadline_seconds=deadline)
 
     def _send(self, messages: Sequence[Message], *, allow_calls: bool = True) -> Completion:
         def count(_: str) -> None:
@@ -186,6 +194,7 @@ class Doctor:
             self._cancel,
             start=start,
             on_retry=lambda retry: self._retries.append(retry.reason),
+            attempts=ATTEMPTS,
         )
         if reply.stop == "refusal":
             raise ProviderError("The model declined a harmless request. A content filter may be too strict.")

@@ -7,6 +7,7 @@ from functools import partial
 from dline_jupyter.agent import instructions
 from dline_jupyter.agent.setup import setup_for
 from dline_jupyter.agent.sizing import budget_for, pace_of, policy_of
+from dline_jupyter.archive import directory
 from dline_jupyter.archive.entries import Result, recall_id
 from dline_jupyter.archive.ledger import Ledger
 from dline_jupyter.context.costs import Pace
@@ -50,7 +51,7 @@ class Report:
         return Ledger(self._runtime.database)
 
     def endpoint(self) -> Endpoint | None:
-        return self._runtime.model()[0]
+        return self._runtime.connections.known()[0]
 
     def allowed_tools(self) -> list[str]:
         """Those that the user has allowed for this kernel."""
@@ -81,8 +82,11 @@ class Report:
     def checkpoints(self) -> list[Checkpoint]:
         return self._current().checkpoints()
 
-    def listings(self) -> list[Listing]:
-        return branches.listings(self._current().tree)
+    def listings(self, search: str = "") -> list[Listing]:
+        return branches.listings(self._current().tree, search)
+
+    def count_conversations(self, search: str = "") -> int:
+        return directory.count(self._runtime.database, search)
 
     def lines_changed(self) -> tuple[int, int]:
         return history.lines_changed(list(self._current().tree.nodes.values()))
@@ -94,7 +98,7 @@ class Report:
         """The size of the next request."""
         conversation = self._current()
         context = conversation.context
-        endpoint, window = self._runtime.model()
+        endpoint, window = self._runtime.connections.known()
         origin = endpoint.origin if endpoint else context.setup.origin
         meter = context.meter
         standing = instructions.read(self.free_area)
@@ -120,7 +124,7 @@ class Report:
     def forecast(self) -> Forecast | None:
         """What the conversation would have cost under the present rule. None without a price or a request."""
         conversation = self._current()
-        endpoint, window = self._runtime.model()
+        endpoint, window = self._runtime.connections.known()
         rates = endpoint and tariff.rates(endpoint)
         if not (endpoint and rates and rates.output and conversation.context.samples):
             return None

@@ -23,6 +23,7 @@ class Run(Generic[T]):
     def __init__(self, work: Callable[[Listener, Cancel], T], notes: Notes | None = None) -> None:
         self.events = Events()
         self.notes = notes  # of a turn, for what the user types while it runs
+        self.was_cancelled = False
         self._work = work
         self._cancel = Cancel()
         self._is_on_main_thread = False
@@ -33,6 +34,7 @@ class Run(Generic[T]):
 
     def cancel(self) -> None:
         """Stop the work, from any thread."""
+        self.was_cancelled = True
         if self._is_on_main_thread:
             interrupts.interrupt()
         else:

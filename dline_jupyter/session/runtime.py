@@ -1,6 +1,5 @@
-"""What the conversations of one kernel share: the archive, the provider, the tools and what was allowed."""
+"""What the conversations of one kernel share: the archive, the models, the tools and what was allowed."""
 
-import os
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -15,6 +14,7 @@ from dline_jupyter.agent.permissions import Grants, Permissions
 from dline_jupyter.agent.prompts import SHORT_SYSTEM, SYSTEM
 from dline_jupyter.agent.setup import set_up
 from dline_jupyter.agent.sizing import policy_of
+from dline_jupyter.agent.terms import USUAL_TERMS, TurnTerms
 from dline_jupyter.agent.toolbox import Toolbox
 from dline_jupyter.archive.database import Database
 from dline_jupyter.concurrency import Cancel, Inbox
@@ -24,11 +24,11 @@ from dline_jupyter.events import Listener
 from dline_jupyter.host import Host
 from dline_jupyter.messages import Outcome
 from dline_jupyter.model import Model
-from dline_jupyter.providers import connection, embedded
-from dline_jupyter.providers.base import Endpoint
+from dline_jupyter.providers import embedded
 from dline_jupyter.providers.catalogue import KEY_VARIABLES
 from dline_jupyter.session import registry
-from dline_jupyter.settings import Dline, config, folders, keys
+from dline_jupyter.session.connections import Connections
+from dline_jupyter.settings import Dline, folders, keys
 from dline_jupyter.tools import builtin
 from dline_jupyter.tools.base import Tool
 from dline_jupyter.undo.journal import Journal
@@ -36,8 +36,6 @@ from dline_jupyter.undo.journals import Journals
 
 if TYPE_CHECKING:
     from dline_jupyter.tools.mcp.servers import Servers
-
-CONNECTION_SETTINGS = ("provider", "model", "base_url", "protocol", "context_window", "max_output_tokens")
 
 
 class Runtime:
@@ -49,8 +47,7 @@ class Runtime:
         self.database = Database(folders.data_folder())
         self.grants = Grants(settings)
         self.journals = Journals(host, settings)
-        self._provider: connection.Provider | None = None
-        self._connected_as: object = None
+        self.connections = Connections(settings, host)
         self._servers: Servers | None = None
         self._server_tools: list[Tool] = []
         self._conversations: WeakSet[Conversation] = WeakSet()  # any may have a summary on its way
@@ -67,14 +64,6 @@ class Runtime:
                 self.database.close()
                 self.database = Database(folders.data_folder())
 
-    def model(self) -> tuple[Endpoint | None, int | None]:
-        """The chosen model and its window, as far as they are known without connecting."""
-        if (provider := self._provider) and self._connected_as == self._connection_settings():
-            return provider.endpoint, provider.limits.window
-        endpoint = connection.choose(self.settings)
-        window = connection.known_window(endpoint, self.settings) if endpoint else None
-        return endpoint, window or self.settings.context_window or None
-
     def instructions(self) -> list[Instructions]:
         return instructions.read(self.host.starting_folder)
 
@@ -87,13 +76,21 @@ class Runtime:
         return SHORT_SYSTEM if small else SYSTEM, {tool.name: tool for tool in tools}
 
     def agent(
-        self, conversation: Conversation, emit: Listener, cancel: Cancel, journal: Journal | None = None
+        self,
+        conversation: Conversation,
+        emit: Listener,
+        cancel: Cancel,
+        journal: Journal | None = None,
+        terms: TurnTerms = USUAL_TERMS,
     ) -> tuple[Loop, Callable[[], None]]:
         """Connect. Returns a loop for this thread, and a function that sets the conversation up for it."""
-        with self._lock:
-            provider = self._connect(emit)
+        provider = self.connections.connect(emit, terms.model)
+        if terms.has_tools:
             self._start_servers(emit)
         system, tools = self.equipment(provider.limits.window)
+        if terms.tools is not None:  # one that is asked for by name is offered in a small window too
+            tools = terms.chosen_tools(self.equipment(None)[1] | tools)
+        system = terms.system_prompt(system)
         found = self.instructions()
         budget = divide(provider.limits.window, policy_of(self.settings))
         instructions.check_size(found, budget.window if budget else None)
@@ -110,15 +107,13 @@ class Runtime:
 
     def connected(self, conversation: str, emit: Listener) -> Model:
         """The model alone. Its requests are charged to this conversation."""
-        with self._lock:
-            return Model(self._connect(emit), self.database, conversation)
+        return Model(self.connections.connect(emit), self.database, conversation)
 
     def toolbox(
         self, conversation: Conversation, emit: Listener, cancel: Cancel, journal: Journal | None
     ) -> Toolbox:
         """The tools alone, for a replay, which needs no model."""
-        with self._lock:
-            self._start_servers(emit)
+        self._start_servers(emit)
         return Toolbox(
             self.equipment(None)[1],
             Permissions(self.settings, self.grants, self.host.approve),
@@ -135,7 +130,7 @@ class Runtime:
 
     def model_at_hand(self) -> str:
         """The name of the model that is set, or else of the embedded one if it needs no download."""
-        endpoint = self.model()[0]
+        endpoint = self.connections.known()[0]
         if not endpoint or not (self.settings.model or self.settings.provider or embedded.is_downloaded()):
             return ""
         return endpoint.model
@@ -146,43 +141,18 @@ class Runtime:
         self.journals.close()
         if self._servers:
             self._servers.close()
-        self._disconnect()
+        self.connections.close()
         self.database.close()
 
     def after_fork(self) -> None:
-        """Connect anew: on a socket that is shared with other processes, any of them may get the reply."""
         self._lock = threading.RLock()
-        self._provider = None
         self._servers = None
         self._conversations = WeakSet()
-
-    def _connection_settings(self) -> object:
-        """All that a connection rests on. The endpoint holds its key and its cloud's address."""
-        endpoint = connection.choose(self.settings)
-        templates = " ".join(endpoint.headers.values()) if endpoint else ""
-        chosen = [getattr(self.settings, name) for name in CONNECTION_SETTINGS]
-        return chosen, endpoint, [os.environ.get(name) for name in config.VARIABLE.findall(templates)]
-
-    def _connect(self, emit: Listener) -> connection.Provider:
-        provider = self._provider
-        if (
-            not provider
-            or self._connected_as != self._connection_settings()
-            or not connection.is_live(provider)
-        ):
-            self._disconnect()
-            provider = self._provider = connection.connect(self.settings, self.host, emit)
-            self._connected_as = self._connection_settings()
-        return provider
-
-    def _disconnect(self) -> None:
-        if provider := self._provider:
-            self._provider = None
-            provider.close()
 
     def _start_servers(self, emit: Listener) -> None:
         if self.settings.file.mcp or self._servers:
             from dline_jupyter.tools.mcp.servers import Servers
 
-            self._servers = self._servers or Servers()
-            self._server_tools = self._servers.tools(self.settings.file.mcp, emit)
+            with self._lock:
+                self._servers = self._servers or Servers()
+                self._server_tools = self._servers.tools(self.settings.file.mcp, emit)

@@ -10,6 +10,7 @@ from functools import partial
 
 from dline_jupyter.agent.loop import Loop
 from dline_jupyter.agent.notes import Notes
+from dline_jupyter.agent.terms import USUAL_TERMS, TurnTerms
 from dline_jupyter.agent.turn import Answer, Turn, checked_prompt
 from dline_jupyter.archive import directory
 from dline_jupyter.archive.tree import Tree
@@ -71,7 +72,7 @@ class Session:
         if self.notebook.database is not self.runtime.database:
             self.progress = Progress(Notebook(self.runtime.database))
             self.unreadable = None
-        if cell and not cell.notebook and cell.id != cell.run and (named := self._named_notebook()):
+        if cell and not cell.notebook and cell.id != cell.run and (named := self.named_notebook()):
             cell = replace(cell, notebook=named)
         if not (cell and cell.notebook):
             return
@@ -81,7 +82,14 @@ class Session:
             self.notebook.path = cell.notebook
             self.notebook.store()
 
-    def start(self, prompt: str, cell: Cell | None = None, *, looking_ahead: bool = False) -> Run[Answer]:
+    def start(
+        self,
+        prompt: str,
+        cell: Cell | None = None,
+        *,
+        looking_ahead: bool = False,
+        terms: TurnTerms = USUAL_TERMS,
+    ) -> Run[Answer]:
         """A turn. Without a cell it follows the last turn, and is never replayed.
 
         `looking_ahead` is for a user who will go on: it may start a summary for their next turn.
@@ -97,9 +105,10 @@ class Session:
                 self._settle(cell)
                 journals = runtime.journals if self._undoable else Journals(runtime.host, runtime.settings)
                 journal = journals.begin() if self._undoable else None
-                connect = partial(runtime.agent, emit=emit, cancel=cancel, journal=journal)
+                connect = partial(runtime.agent, emit=emit, cancel=cancel, journal=journal, terms=terms)
                 turn = Turn(prompt, runtime.host, runtime.settings, emit, connect, journal, notes)
                 turn.notebook = self.notebook.path
+                turn.answer_type = terms.answer_type
                 toolbox = partial(runtime.toolbox, emit=emit, cancel=cancel, journal=journal)
                 try:
                     Replayer(self.progress, journals, turn, cell, *self._mode()).answer(toolbox)
@@ -239,7 +248,8 @@ class Session:
         prompt = branches.pick(turns, len(turns) if number is None else number, "turn", "/history")
         return self.conversation.tree.nodes[prompt].parent
 
-    def _named_notebook(self) -> str:
+    def named_notebook(self) -> str:
+        """The file that the `notebook` setting names, if it names one."""
         name = self.runtime.settings.notebook
         return name and str(self.runtime.host.starting_folder / os.path.expanduser(name))  # noqa: PTH111
 
@@ -265,7 +275,7 @@ class Session:
         database = self.runtime.database
         if self.runtime.settings.replay == "off":
             return
-        if named := self._named_notebook():
+        if named := self.named_notebook():
             self.progress = Progress(finding.by_name(database, named))
         elif isinstance(
             found := finding.by_prompt(database, self.runtime.host.starting_folder, prompt), Notebook

@@ -60,6 +60,7 @@ def test_figure_that_is_in_an_output_or_is_no_claim_is_not_marked(answer, output
         ("123,457", "1234567"),
         ("42.86", "42.68"),
         ("42.6", "42.68"),
+        ("5.980", "5.979"),
         ("21.3%", "0.123"),
         ("1.23%", "0.123"),
         ("1.3 million", "1234567"),

@@ -100,12 +100,13 @@ def test_delete_leaves_no_text_and_no_saved_output(provider, desk, home):
     assert desk.report.ledger.spend(id).requests == 4 and not desk.prompts
 
 
-def test_export_holds_everything_as_text(provider, start):
+def test_export_renders_answers_and_lets_no_html_through(provider, start):
     desk = start(permission_mode="auto")
-    provider.script(call("python", code="print('```')"), "<script>alert(1)</script>")
+    provider.script(call("python", code="print('```')"), "<script>alert(1)</script>\n\na|b\n-|-\n1|2")
     desk.ask("Hello")
     text = exported(desk.conversation.id, desk.report.history())
-    assert "````python\nprint('```')\n````" in text and "```markdown\n<script>alert(1)</script>\n```" in text
+    assert "````python\nprint('```')\n````" in text and "<script" not in text
+    assert "&lt;script>alert(1)" in text and "\n\n| a | b |\n| --- | --- |\n| 1 | 2 |\n" in text
 
 
 def test_grid_before_the_first_request_uses_what_another_conversation_measured(provider, start):

@@ -150,7 +150,7 @@ def test_one_whose_history_is_left_is_dropped_and_its_cost_recorded(provider, de
 
 
 def test_server_that_takes_one_request_at_a_time_gets_no_overlap(provider, desk):
-    desk.session.runtime._provider.profile = Profile("serial", is_serial=True)
+    desk.session.runtime.connections.connect(print).profile = Profile("serial", is_serial=True)
     provider.script_summaries(say("Notes.", delay=0.2))
     provider.script(step(0, 6_000), "Done.")
     desk.ask("Go")

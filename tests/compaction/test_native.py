@@ -40,7 +40,7 @@ def test_input_too_large_is_compacted_prefix_by_prefix(provider, start):
 
 def test_each_attempt_has_ten_minutes(provider, desk, monkeypatch):
     fill(desk, provider, 2, 500)
-    connected, deadlines = desk.session.runtime._provider, []
+    connected, deadlines = desk.session.runtime.connections.connect(print), []
     compact = connected.compact
     monkeypatch.setattr(
         connected, "compact", lambda r, c: deadlines.append(r.deadline_seconds) or compact(r, c)

@@ -155,7 +155,7 @@ def test_retry_addresses_the_cause(provider, start):
 
 def test_slow_summary_has_five_minutes(provider, desk, monkeypatch):
     fill(desk, provider, 2, 500)
-    connected, deadlines = desk.session.runtime._provider, []
+    connected, deadlines = desk.session.runtime.connections.connect(print), []
     stream = connected.stream
     monkeypatch.setattr(
         connected, "stream", lambda r, *rest: deadlines.append(r.deadline_seconds) or stream(r, *rest)

@@ -33,7 +33,8 @@ def test_sound_server_passes_every_check(each_provider, start):
         (overflow(), "shorten the prompt"),
         (say("Half of it", fault="cut"), "broke"),
         (say("Half of it", fault="bad_json"), "not the JSON"),
-        (say("Half of it", fault="error"), "failed 5 times"),
+        (say("Half of it", fault="error"), "failed 2 times"),
+        (say("Half of it", fault="stall"), "No whole reply"),
         (say("Half of it", fault="html"), "web page"),
         (say(), "empty"),
         (say("No.", stop="refusal"), "declined"),
@@ -41,7 +42,11 @@ def test_sound_server_passes_every_check(each_provider, start):
         (say("I would rather just talk about it."), "made no call"),
     ],
 )
-def test_each_fault_is_named_and_the_report_holds_no_key_or_address(provider, start, fault, cause):
+def test_each_fault_is_named_and_the_report_holds_no_key_or_address(
+    provider, start, monkeypatch, fault, cause
+):
+    if fault.fault == "stall":
+        monkeypatch.setattr("dline_jupyter.session.doctor.DEADLINE_SECONDS", 0.5)
     provider.use(key=KEY).respond = lambda request: fault
     desk = start()
     findings = examined(desk)

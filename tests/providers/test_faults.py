@@ -22,6 +22,7 @@ from dline_jupyter.errors import (
 )
 from dline_jupyter.providers import transport
 from dline_jupyter.providers.base import Draft
+from dline_jupyter.providers.failures import OutOfCredit
 from tests.providers.rig import SSE, User, chunk, connected, ignore, send, speaking, sse, streaming
 from tests.scripted import Gate, call, say
 
@@ -204,8 +205,8 @@ def test_overflow_is_recognised(error, window):
     [
         (413, "<html>", {}, ContextOverflow, "/compact"),
         (400, [{"error": {"message": "API key not valid."}}], {}, AuthenticationError, "DLINE_API_KEY"),
-        (429, {"error": {"code": "insufficient_quota"}}, {}, ProviderError, "Add credit"),
-        (402, "", {}, ProviderError, "Add credit"),
+        (429, {"error": {"code": "insufficient_quota"}}, {}, OutOfCredit, "Add credit"),
+        (402, "", {}, OutOfCredit, "Add credit"),
         (403, {"detail": "Forbidden"}, {}, ProviderError, "Forbidden. Check that your key"),
         (404, "no such model", {}, ProviderError, "no such model. Check the model's name (m)"),
         (408, "", {}, TransientError, "Try again"),

@@ -194,7 +194,10 @@ class Messages(Wire):
             ]
             if not request.allow_calls:
                 options["tool_choice"] = {"type": "none"}
-        return options | self._thinking(request)
+        options |= self._thinking(request)
+        if schema := self.reply_schema(request):
+            options.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": schema}
+        return options
 
     def items(self, group: Sequence[Message], mark: Json) -> list[Json]:
         first = group[0]

@@ -8,7 +8,7 @@ from dline_jupyter.messages import Call, Image, Message, Request
 from dline_jupyter.providers.base import Endpoint
 from dline_jupyter.providers.profile import Profile
 from dline_jupyter.providers.protocols.chat_reader import ChatReader
-from dline_jupyter.providers.protocols.wire import Json, Wire, data_url, encode, valid_arguments
+from dline_jupyter.providers.protocols.wire import SCHEMA_NAME, Json, Wire, data_url, encode, valid_arguments
 
 IMAGES_FOLLOW = "[The images are in the next message.]"
 IMAGES_FROM_TOOLS = "These are the images from the tool results above."
@@ -43,6 +43,11 @@ class ChatCompletions(Wire):
         """Claude caches nothing without marks, whichever gateway it is behind."""
         return self.family.name == "claude" and "cache_control" not in self.refused
 
+    @property
+    def calls_under_a_schema(self) -> bool:
+        """Servers of open models hold the whole reply to the schema, so the model could only guess."""
+        return self.family.name in ("gpt", "claude")
+
     def arranged(self, messages: Sequence[Message]) -> Sequence[Message]:
         return list(_alternating(messages)) if "repeated roles" in self.refused else messages
 
@@ -69,6 +74,9 @@ class ChatCompletions(Wire):
                 options["tool_choice"] = "none"
         if request.cache_key and self.takes_cache_key:
             options["prompt_cache_key"] = request.cache_key
+        if schema := self.reply_schema(request):
+            named = {"name": SCHEMA_NAME, "schema": schema, "strict": True}
+            options["response_format"] = {"type": "json_schema", "json_schema": named}
         if "reasoning_effort" not in self.refused:
             options |= self.profile.reasoning(request, self.family)
         return options

@@ -10,6 +10,7 @@ from dline_jupyter.providers.base import Draft
 from dline_jupyter.providers.failures import Garbled, Reported
 from dline_jupyter.providers.families import nearest_effort
 from dline_jupyter.providers.protocols.wire import (
+    SCHEMA_NAME,
     TICKS_PER_DOLLAR,
     Count,
     Dollars,
@@ -232,6 +233,9 @@ class Responses(Wire):
                 options["tool_choice"] = "none"
         if request.cache_key and self.takes_cache_key:
             options["prompt_cache_key"] = request.cache_key
+        if schema := self.reply_schema(request):
+            named = {"name": SCHEMA_NAME, "schema": schema, "strict": True}
+            options["text"] = {"format": {"type": "json_schema", **named}}
         effort = nearest_effort(request.effort, self.family.efforts) if self.family.name == "gpt" else None
         if effort == "off":
             options["reasoning"] = {"effort": "none"}

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from dline_jupyter.errors import ProviderError
 from dline_jupyter.messages import Call, Completion, Image, Message, Opaque, Request, Stop, Usage, well_formed
-from dline_jupyter.providers.base import Draft, Endpoint
+from dline_jupyter.providers.base import LOCAL, Draft, Endpoint
 from dline_jupyter.providers.failures import Garbled, MalformedCall
 from dline_jupyter.providers.families import family_of
 from dline_jupyter.providers.profile import Profile
@@ -23,6 +23,7 @@ from dline_jupyter.providers.protocols.transcript import PORTABLE_ID, Transcript
 # A conversation's must outlast those of a round of subagents: it knows where the provider's cache ends.
 MAX_TRANSCRIPTS = 24
 TICKS_PER_DOLLAR = 10**10  # in which xAI reports a cost
+SCHEMA_NAME = "answer"
 NO_TEXT = "(empty)"
 NO_IMAGE = "[An image is left out here, because this model can't see images.]"
 REFUSED_THINKING = re.compile(
@@ -156,6 +157,8 @@ class Wire(ABC):
         r".{0,40}(image[ _](input|url)|images|multi-?modal|\bvision)|image_url is only supported"
         r"|at most \d+ image|content.{0,3} must be a string",
         "ttl": r"\bttl\b",
+        "reply schema": r"response.format|json_schema|output_config(?!\.effort)|(text|output).format"
+        r"|structured.output|schema is too|grammar|response.mime.type",
     }
 
     def __init__(self, endpoint: Endpoint, profile: Profile, images: bool) -> None:
@@ -173,6 +176,10 @@ class Wire(ABC):
     @property
     def marks_cache(self) -> bool:
         return False
+
+    @property
+    def calls_under_a_schema(self) -> bool:
+        return not self.profile.is_serial and self.endpoint.vendor != LOCAL
 
     @abstractmethod
     def options(self, request: Request) -> Json:
@@ -197,6 +204,13 @@ class Wire(ABC):
         lifetime = {"ttl": "1h"} if request.cache_long and "ttl" not in self.refused else {}
         return {"cache_control": {"type": "ephemeral", **lifetime}} if self.marks_cache else {}
 
+    def reply_schema(self, request: Request) -> Json | None:
+        """The schema that the server is to enforce. Some would then let the model make no call."""
+        may_call = bool(request.tools) and request.allow_calls
+        if "reply schema" in self.refused or (may_call and not self.calls_under_a_schema):
+            return None
+        return request.reply_schema
+
     def keeps_id(self, id: str) -> object:
         return PORTABLE_ID.fullmatch(id)
 
@@ -205,14 +219,16 @@ class Wire(ABC):
         with self._lock:
             first = request.messages[0] if request.messages else None
             # It is put back only once whole, so an interrupt can't leave one half updated.
-            transcript = self._transcripts.pop(first, None) or Transcript(self._encode, self.keeps_id)
+            kept = self._transcripts.pop(first, None)
+            transcript = kept or Transcript(self._encode, self.keeps_id)
             transcript.update(self.arranged(request.messages))
             parts = (
                 transcript.marked_fragments(self.breakpoint(request), request.cache_tail, request.stable)
                 if self.marks_cache
                 else transcript.fragments()
             )
-            self._transcripts[first] = transcript
+            if kept or request.cache_tail:  # one that nothing follows would only push others out
+                self._transcripts[first] = transcript
             if len(self._transcripts) > MAX_TRANSCRIPTS:
                 del self._transcripts[next(iter(self._transcripts))]
         options = self.profile.amend(self.endpoint, options) | dict(self.endpoint.options)

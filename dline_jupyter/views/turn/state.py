@@ -31,6 +31,8 @@ from dline_jupyter.views.turn.todo import Checklist
 RUNNING_OUTPUT_CHARACTERS = 4_000
 RUNNING_OUTPUT_LINES = 12
 
+NOT_COMPACTED = "Not compacted."
+
 
 class TurnState:
     """The sections of a turn, built from its events.
@@ -62,6 +64,12 @@ class TurnState:
         if isinstance(card := self._get(Compacting), Compacting) and card.started.cancel:
             card.started.cancel()
 
+    def drop_failed_compaction(self) -> None:
+        """Call when the run has failed, since its error then says the same."""
+        key, last = next(reversed(self._sections.items()), (-1, None))
+        if isinstance(last, NoticeSection) and last.text().startswith(NOT_COMPACTED):
+            del self._sections[key]
+
     def apply(self, event: events.Event) -> None:
         match event:
             case (
@@ -82,6 +90,8 @@ class TurnState:
                 self._sections[next(self._keys)] = NoticeSection(event)
             case events.NoteSent(text):
                 self._sections[next(self._keys)] = NoteSection(text)
+            case events.AnswerWithdrawn(reason):
+                self._sections[self._last_answer()] = NoticeSection(events.Notice(reason))
             case events.FiguresUnfound(figures):
                 self._mark_figures(figures)
             case events.ChangesMade():
@@ -206,10 +216,13 @@ class TurnState:
                 self._sections[key] = replace(card, displays=tuple(displays))
 
     def _mark_figures(self, figures: tuple[str, ...]) -> None:
-        for key, section in reversed(self._sections.items()):
-            if isinstance(section, AnswerSection):
-                self._sections[key] = replace(section, unfound=figures)
-                return
+        if isinstance(section := self._sections.get(key := self._last_answer()), AnswerSection):
+            self._sections[key] = replace(section, unfound=figures)
+
+    def _last_answer(self) -> int:
+        """Its key, or else a new one."""
+        keys = (key for key, each in reversed(self._sections.items()) if isinstance(each, AnswerSection))
+        return next(keys, next(self._keys))
 
     def _compaction(self, event: events.Event) -> None:
         self.activity = None
@@ -229,7 +242,7 @@ class TurnState:
                 )
                 del self._open[Compacting]
             case events.CompactionFailed(reason):
-                self._put(Compacting, NoticeSection(events.Notice(f"Not compacted. {reason}", "warning")))
+                self._put(Compacting, NoticeSection(events.Notice(f"{NOT_COMPACTED} {reason}", "warning")))
                 del self._open[Compacting]
 
     def _finish(self) -> None:

@@ -52,7 +52,7 @@ class Terminal:
                 self._result(replace(self._cards.pop(call.id), outcome=outcome, status=status))
             case events.TodoChanged(items) if items:
                 self._line(Checklist(items).text())
-            case events.Notice(text):
+            case events.Notice(text) | events.AnswerWithdrawn(text):
                 self._line(text)
             case events.Preparing(text, fraction):
                 step = text if fraction is None else int(fraction * PROGRESS_STEPS)
