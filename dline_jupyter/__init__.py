@@ -7,17 +7,19 @@ from dline_jupyter.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from dline_jupyter.api import *  # noqa: F403
+    from dline_jupyter.context.simulation import simulate as simulate
     from dline_jupyter.errors import *  # noqa: F403
     from dline_jupyter.events import *  # noqa: F403
 
 # Imported when first used, so that loading the extension costs next to nothing.
 _EXPORTS = {
-    "api": "Answer ask on requests tool",
+    "api": "Answer ask ask_each on requests tool",
+    "context.simulation": "simulate",
     "errors": "ApprovalUnavailable ArchiveError AuthenticationError CompactionError ContextOverflow "
-    "DlineError LimitReached ProviderError SettingError Stopped TransientError",
-    "events": "CallFinished CallOutput CallStarted CompactionFailed CompactionFinished CompactionProgress "
-    "CompactionStarted Event Metered Notice Preparing Replied Retracted Retrying SummaryDelta TextDelta "
-    "ThinkingDelta TodoChanged TurnFinished TurnStarted",
+    "DlineError InvalidReply LimitReached ProviderError SettingError Stopped TransientError",
+    "events": "AnswerWithdrawn CallFinished CallOutput CallStarted CompactionFailed CompactionFinished "
+    "CompactionProgress CompactionStarted Event Metered Notice Preparing Replied Retracted Retrying "
+    "RowsProgress SummaryDelta TextDelta ThinkingDelta TodoChanged TurnFinished TurnStarted",
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted(_MODULES)

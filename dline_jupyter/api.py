@@ -5,24 +5,32 @@ import functools
 import sys
 import threading
 import warnings
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from dline_jupyter import forks, interrupts
-from dline_jupyter.agent.turn import Answer
+from dline_jupyter.agent.terms import TurnTerms
+from dline_jupyter.agent.turn import Answer, checked_prompt
 from dline_jupyter.archive.ledger import Ledger
+from dline_jupyter.concurrency import Cancel
 from dline_jupyter.errors import SettingError
-from dline_jupyter.events import Event, Notice, Preparing
+from dline_jupyter.events import Event, Listener, Notice, Preparing
+from dline_jupyter.masking import mask
 from dline_jupyter.phrases import nearest
 from dline_jupyter.session import registry
+from dline_jupyter.session.run import Run
 from dline_jupyter.session.runtime import Runtime
 from dline_jupyter.session.script_host import ScriptHost
 from dline_jupyter.session.session import Session
 from dline_jupyter.settings import Dline
 from dline_jupyter.tools import builtin
 
-__all__ = ["Answer", "ask", "on", "requests", "tool"]
+if TYPE_CHECKING:
+    from dline_jupyter.structured.answer_type import AnswerType
 
+__all__ = ["Answer", "ask", "ask_each", "on", "requests", "tool"]
+
+T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The session of the last call, so that a follow-up doesn't read the conversation again.
@@ -32,24 +40,109 @@ _starting = threading.Lock()
 forks.register(before=_starting.acquire, after_in_parent=_starting.release, after_in_child=_starting.release)
 
 
-def ask(prompt: str, *, conversation: str | Answer | None = None) -> Answer:
+def ask(
+    prompt: str,
+    *,
+    conversation: str | Answer | None = None,
+    schema: object = None,
+    tools: str | Iterable[str] | None = "all",
+    model: str | None = None,
+    system: str | None = None,
+) -> Answer:
     """Run one turn and return its answer. Raises DlineError if the turn does not finish.
 
-    Each call starts a new conversation, unless it is given an earlier answer or that answer's `conversation`.
+    conversation: An earlier answer, or its `conversation`, to go on from. By default a new one starts.
+    schema: The type of the answer's `value`: a dataclass, a pydantic model, an enum, or a plain type.
+    tools: The names of the tools to offer. `None` or `[]` offers none.
+    model: A name as `/model` takes it, for this call alone.
+    system: A system prompt in place of Dline's own.
     """
     with interrupts.handled():
+        terms = TurnTerms(
+            _text("model", model), _tool_names(tools), mask(_text("system", system)), _answer_type(schema)
+        )
         session = _session(conversation.conversation if isinstance(conversation, Answer) else conversation)
-        notices: list[str] = []
-        try:
-            run = session.start(prompt)
-            run.events.add(_Reporter(notices).hear)
-            answer = run.result()
-        finally:
-            for text in dict.fromkeys(notices):
-                warnings.warn(text, stacklevel=2)
+        answer = _result(session.start(prompt, terms=terms))
     _resting.clear()
     _resting[answer.conversation] = session
     return answer
+
+
+def ask_each(
+    prompt: str,
+    rows: Iterable[Any],
+    schema: object = None,
+    model: str | None = None,
+    concurrency: int = 8,
+    max_cost: float | None = None,
+    *,
+    reuse: bool = True,
+) -> Any:
+    """Answer one prompt for each row of a list, a Series or a frame. The model gets no tools.
+
+    Returns the values in order: a Series with the same index for pandas, and otherwise a list. A row that
+    failed is None, and the result's `errors` says why. It also has `usage`, `total_cost_usd` and
+    `unpriced_requests`. Each finished row is stored, so a second run pays only for the rest.
+
+    schema: The type of each value, as for `ask`. By default it is the reply's text.
+    model: A name as `/model` takes it, for this call alone.
+    concurrency: The most requests at a time.
+    max_cost: The most to spend, in US dollars. The rows that it can't cover are None.
+    reuse: False asks every row again, and stores the new answers.
+    """
+    from dline_jupyter.rows.job import RowsJob
+    from dline_jupyter.rows.order import Order
+    from dline_jupyter.rows.question import RowQuestion
+    from dline_jupyter.rows.table import Table
+    from dline_jupyter.views.rows import RowsView
+
+    with interrupts.handled():
+        question = RowQuestion(checked_prompt(prompt), _answer_type(schema))
+        order = Order(question, Table(rows), concurrency, max_cost, reuse)
+        name, runtime = _text("model", model), _runtime()
+
+        def work(emit: Listener, cancel: Cancel) -> Any:
+            connect = functools.partial(runtime.connections.connect, emit, name)
+            endpoint = runtime.connections.known(name)[0] or connect().endpoint
+            return RowsJob(order, runtime.database, runtime.settings, emit, cancel).run(endpoint, connect)
+
+        run = Run(work)
+        run.events.add(RowsView(_shell(), runtime.settings.theme).hear)
+        return _result(run)
+
+
+def _text(name: str, value: object) -> str:
+    if not isinstance(value, str | None):
+        raise SettingError(f"{name} must be text, and this is a {type(value).__name__}.")
+    return (value or "").strip()
+
+
+def _tool_names(tools: str | Iterable[str] | None) -> tuple[str, ...] | None:
+    """None stands for all."""
+    if isinstance(tools, str):
+        return {"all": None, "none": ()}.get(tools, (tools,))
+    if not isinstance(tools, Iterable | None):
+        raise SettingError('tools must be a list of names, such as ["python"], or None.')
+    return tuple(getattr(tool, "__name__", str(tool)) for tool in tools or ())
+
+
+def _answer_type(schema: object) -> "AnswerType | None":
+    if schema is None:
+        return None
+    from dline_jupyter.structured.answer_type import AnswerType
+
+    return AnswerType(schema)
+
+
+def _result(run: Run[T]) -> T:
+    """Its warnings point at the line that called `ask` or `ask_each`."""
+    notices: list[str] = []
+    run.events.add(_Reporter(notices).hear)
+    try:
+        return run.result()
+    finally:
+        for text in dict.fromkeys(notices):
+            warnings.warn(text, stacklevel=3)
 
 
 def _session(reference: str | None) -> Session:
@@ -112,10 +205,13 @@ def requests() -> list[dict[str, object]]:
     return Ledger(_runtime().database).rows()
 
 
+def _shell() -> Any:
+    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+
+
 def _runtime() -> Runtime:
     """The extension's, so that its settings and approvals hold here too, or else one of our own."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    if shell:
+    if shell := _shell():
         from dline_jupyter.commands.extension import current
 
         extension = current()

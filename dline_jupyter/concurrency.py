@@ -79,11 +79,17 @@ class Inbox:
         return result[0]
 
     def side_by_side(
-        self, work: Sequence[Callable[[], T]], collect: Callable[[int, T], None], limit: int, cancel: Cancel
+        self,
+        work: Sequence[Callable[[], T]],
+        collect: Callable[[int, T], None],
+        limit: int,
+        cancel: Cancel,
+        idle: Callable[[], None] = lambda: None,
     ) -> None:
         """Run `work`, `limit` at a time, and `collect` each result here with its index, as it comes.
 
         A failure or an interrupt sets `cancel`, and what has finished by then is still collected.
+        `idle` is called here, now and then, while nothing comes.
         """
         waiting, results, errors = deque(enumerate(work)), deque[tuple[int, T]](), list[BaseException]()
 
@@ -108,6 +114,7 @@ class Inbox:
             for _ in work:
                 while not (results or errors):
                     self._serve_one(cancel)
+                    idle()
                 if errors:
                     raise errors[0]
                 collect(*results.popleft())

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib import resources
 from pathlib import Path
@@ -15,7 +15,7 @@ from dline_jupyter.errors import ArchiveError
 FORMAT_VERSION = 2
 APPLICATION_ID = 0x444C494E  # "DLIN"
 BUSY_SECONDS = 30
-SCHEMAS = ("conversations.sql", "ledger.sql", "notebooks.sql")
+SCHEMAS = ("conversations.sql", "ledger.sql", "notebooks.sql", "rows.sql")
 
 
 class Database:
@@ -51,6 +51,10 @@ class Database:
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 yield connection
+
+    def write(self, write: Callable[[], None]) -> None:
+        with self.transaction():
+            write()
 
     def erase(self, sql: str, parameters: Sequence[object]) -> None:
         """Run a deletion and give the space back, on a full disk too."""

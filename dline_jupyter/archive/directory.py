@@ -5,6 +5,13 @@ from dataclasses import dataclass
 
 from dline_jupyter.archive.database import Database
 
+# The conversations that have ?1 in their notebook's path, or in the first words of a prompt.
+FOUND = """
+FROM conversations AS c WHERE parent IS NULL AND EXISTS (
+    SELECT 1 FROM entries WHERE conversation = c.id
+    AND (?1 = '' OR instr(lower(c.notebook), lower(?1)) OR instr(lower(title), lower(?1)))
+)"""
+
 
 @dataclass(frozen=True)
 class Overview:
@@ -22,15 +29,18 @@ def matching(database: Database, prefix: str) -> list[str]:
     return [id for (id,) in database.query(query, (prefix,))]
 
 
-def recent(database: Database, current: str, limit: int) -> Iterator[Overview]:
+def count(database: Database, search: str) -> int:
+    return int(database.query(f"SELECT count(*) {FOUND}", (search,))[0][0])
+
+
+def recent(database: Database, current: str, limit: int, search: str) -> Iterator[Overview]:
     """The current one, and the latest with and without a notebook: `ask()` in a loop makes very many."""
-    query = (
-        "SELECT updated, id, notebook, head FROM conversations AS c WHERE parent IS NULL AND {}"
-        " AND EXISTS (SELECT 1 FROM entries WHERE conversation = c.id) ORDER BY updated DESC LIMIT ?"
-    )
-    kinds = {"id = ?": current, "notebook = ?": "", "notebook != ?": ""}
+    query = f"SELECT updated, id, notebook, head {FOUND} AND {{}} ORDER BY updated DESC LIMIT ?3"
+    kinds = {"id = ?2": current, "notebook = ?2": "", "notebook != ?2": ""}
     rows = {
-        row for kind, value in kinds.items() for row in database.query(query.format(kind), (value, limit))
+        row
+        for kind, value in kinds.items()
+        for row in database.query(query.format(kind), (search, value, limit))
     }
     for updated, id, notebook, head in sorted(rows, reverse=True):
         titles = database.query(
