@@ -21,11 +21,13 @@ MEASURES = (
     "bill",
     "stall",
     "parallel",
+    "rows",
     "views",
     "masking",
     "record",
     "undo",
     "size",
+    "answers",
     "scaling",
 )
 QUIET_SAMPLE_SECONDS = 1

@@ -79,3 +79,4 @@ PYDANTIC_AI = Contender(
 MAGIC_COMMANDS = Contender("jupyter-ai-magic-commands", packages=("jupyter-ai-magic-commands", "ipykernel"))
 MAGICS = Contender("jupyter-ai-magics", packages=("jupyter-ai-magics>=2,<3", "langchain-openai", "ipykernel"))
 KISHU = Contender("Kishu", packages=("kishu", "pandas>=3", "ipykernel"))
+SMOLAGENTS = Contender("smolagents", packages=("smolagents[openai]", "pandas", "scipy", "matplotlib"))

@@ -1,4 +1,4 @@
-"""Writes the figures into docs/performance.md, each between its marks, and draws the plot."""
+"""Writes the figures into the docs, each between its marks, and draws the plot."""
 
 import re
 
@@ -11,6 +11,7 @@ from benchmarks.peers import ROOT
 
 SAVED = ROOT / "benchmarks/figures.json"
 PAGE = ROOT / "docs/performance.md"
+LISTING = ROOT / "docs/growth.md"
 PLOT = ROOT / "docs/images/performance.png"
 COLOURS = {"Dline": "#d97757", "LangChain": "#3a6ea5", "Pydantic AI": "#3f9468", "Floor": "#8a8a8a"}
 
@@ -27,14 +28,13 @@ def save(new, order):
     blocks["targets"] = targets_table([target for each in known.values() for target in each.targets])
     versions = {name: version for each in known.values() for name, version in each.versions.items()}
     blocks["versions"] = ", ".join(f"{name} {version}" for name, version in sorted(versions.items())) + "."
-    PAGE.write_text(
-        re.sub(
+    for page in (PAGE, LISTING):
+        text = re.sub(
             r"(?s)(<!-- figures: (\w+) -->\n).*?(<!-- end -->)",
             lambda found: f"{found[1]}{blocks.get(found[2], 'Not measured.')}\n{found[3]}",
-            PAGE.read_text("utf-8"),
-        ),
-        "utf-8",
-    )
+            page.read_text("utf-8"),
+        )
+        page.write_text(text, "utf-8")
     if known.keys() >= {"steps", "bill"}:
         draw(known["steps"].series, known["bill"].series)
 

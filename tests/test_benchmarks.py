@@ -18,7 +18,11 @@ def test_an_agent_takes_up_a_made_up_history_and_makes_each_step(contender):
 
 
 def test_the_page_has_a_place_for_each_measure():
-    places = set(re.findall(r"<!-- figures: (\w+) -->", report.PAGE.read_text("utf-8")))
+    places = set(
+        re.findall(
+            r"<!-- figures: (\w+) -->", report.PAGE.read_text("utf-8") + report.LISTING.read_text("utf-8")
+        )
+    )
     measures = {path.stem for path in (report.ROOT / "benchmarks/measures").glob("[a-z]*.py")}
     assert places == measures | {"targets", "versions"}
     assert all(importlib.import_module(f"benchmarks.measures.{name}").run for name in measures)
@@ -27,6 +31,7 @@ def test_the_page_has_a_place_for_each_measure():
 def test_saving_one_measure_keeps_the_others_and_shows_a_miss(tmp_path, monkeypatch):
     monkeypatch.setattr(report, "SAVED", tmp_path / "figures.json")
     monkeypatch.setattr(report, "PAGE", page := tmp_path / "page.md")
+    monkeypatch.setattr(report, "LISTING", page)
     page.write_text(
         "".join(f"Text.\n<!-- figures: {name} -->\n<!-- end -->\n" for name in ("targets", "a", "b"))
     )

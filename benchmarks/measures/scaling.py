@@ -15,12 +15,14 @@ from tests.scripted import Provider, call, say
 
 MESSAGES = 1_000
 REQUESTS = 10_000
+ROWS = 100
 MAX_GROWTH = 15
 NOTICEABLE_SECONDS = 0.05
 # Run in this order, so that each finds what it needs.
 COMMANDS = (
     *("/resume {id}", "/resume", "/context", "/context json", "/autocompact", "/autocompact default"),
     *("/usage", "/usage local", "/status", "/config", "/config effort=medium", "/stats", "/model"),
+    *("/resume Question", "/stats sample"),
     *("/effort", "/history", "/todo", "/code", "/export out.md --yes", "/help", "chat"),
     "/remember Prices are in cents.",
     "/doctor --yes",
@@ -38,7 +40,7 @@ COMMANDS = (
 )
 SETUP = """
 import numpy as np, pandas as pd
-from dline_jupyter import ask, tool
+from dline_jupyter import ask, ask_each, tool
 
 @tool
 def echo(text: str) -> str:
@@ -154,6 +156,17 @@ def time_turns(kernel, provider, scale):
     return times
 
 
+def time_rows(kernel, provider, scale):
+    """A first run, a second in which all is stored, and one large typed answer."""
+    times, count = {}, ROWS * scale
+    kernel.ok(f"{frame(count, 5)}\nwide['id'] = range({count})\n%dline /delete rows --yes")
+    for name in ("New rows", "Stored rows"):
+        times[name, ROWS, "ask_each()"] = own_seconds(kernel, provider, "answers = ask_each('Go.', wide)")
+    provider.say(json.dumps({"value": list(range(count))}))
+    times["`schema`, items", ROWS, "ask()"] = own_seconds(kernel, provider, "ask('Go.', schema=list[int])")
+    return times
+
+
 def measure(scale, rounds):
     with (
         Provider(protocol="anthropic", window=4_000_000, factor=1) as provider,
@@ -168,7 +181,10 @@ def measure(scale, rounds):
             kernel.ok(f"%load_ext dline_jupyter\n{SETUP}")
             commands = [time_commands(kernel, provider, size) for size in (1, *[scale] * rounds)]
             put(Path(environment["DLINE_HOME"], "config.toml"), config)
-            turns = [time_turns(kernel, provider, size) for size in (1, *[scale] * rounds)]
+            turns = [
+                time_turns(kernel, provider, size) | time_rows(kernel, provider, size)
+                for size in (1, *[scale] * rounds)
+            ]
     # The first of each loads the code.
     samples = [first | second for first, second in zip(commands[1:], turns[1:], strict=True)]
     return {key: statistics.median(sample[key] for sample in samples) for key in samples[0]}

@@ -1,0 +1,1 @@
+"""Programs that label many rows, each for its own environment."""
