@@ -194,3 +194,37 @@ def test_saving_writes_only_what_changed_since_the_last_save(first, home):
         "autocompact": "80%",
         "theme": "dark",
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "value"),
+    [
+        *(("max_context", typed, 200) for typed in ("200", "200k", "200 K", 200_000, "200,000", "0.2M")),
+        ("max_context", 8_192, 8),
+        ("max_reserve", "40K", 40),
+        ("context_window", "128k", 128_000),
+        ("max_output_tokens", "1.5K", 1_500),
+    ],
+)
+def test_size_is_understood_in_the_unit_that_people_type(name, typed, value):
+    settings = fresh()
+    settings.change({name: typed})
+    assert getattr(settings, name) == value
+
+
+def test_rule_that_was_saved_while_off_returns_in_a_new_kernel(file):
+    settings = fresh()
+    for rule in ("40%", "off"):
+        settings.save(settings.change({"autocompact": rule}))
+    restarted = fresh()
+    assert restarted.autocompact == "off"
+    restarted.change({"autocompact": "on"})
+    restarted.refresh()
+    assert restarted.autocompact == "40%"
+
+
+def test_saving_says_when_a_variable_will_override_it(monkeypatch):
+    monkeypatch.setenv("DLINE_EFFORT", "low")
+    settings = fresh()
+    assert "DLINE_EFFORT" in settings.save(settings.change({"effort": "high"}))
+    assert "DLINE_" not in settings.save(settings.change({"theme": "dark"}))

@@ -7,7 +7,6 @@ from dline_jupyter.commands.arguments import CommandLine, unquoted
 from dline_jupyter.commands.extension import Extension
 from dline_jupyter.errors import SettingError
 from dline_jupyter.providers.choice import configure
-from dline_jupyter.settings import folders
 from dline_jupyter.settings.checks import checked_name
 from dline_jupyter.settings.schema import EFFORTS, NAMES
 from dline_jupyter.views.html.static import View
@@ -120,5 +119,4 @@ def _shown(value: object) -> object:
 def _saved(extension: Extension, arguments: CommandLine, names: Iterable[str]) -> str:
     if "--save" not in arguments.flags:
         return ""
-    extension.settings.save(names)
-    return f" Saved to {folders.config_file()}."
+    return f" {extension.settings.save(names)}"

@@ -10,6 +10,7 @@ from traitlets import Bool, Enum, Int
 from dline_jupyter.errors import SettingError
 from dline_jupyter.phrases import nearest
 from dline_jupyter.settings.schema import (
+    MAX_CAP_THOUSANDS,
     MAX_PERCENT,
     MAX_THOUSANDS,
     MIN_WINDOW_TOKENS,
@@ -21,6 +22,8 @@ from dline_jupyter.settings.schema import (
 )
 
 MAX_BARE_MEGABYTES = 100_000  # more than this was surely meant as bytes
+IN_THOUSANDS = ("min_reserve", "max_reserve", "max_context")
+IN_TOKENS = ("context_window", "max_output_tokens")
 BOOLEANS = {"true": True, "on": True, "yes": True, "1": True}
 BOOLEANS |= {"false": False, "off": False, "no": False, "0": False}
 
@@ -69,11 +72,25 @@ def _choice(name: str, text: str, choices: tuple[str, ...]) -> str:
     return text
 
 
-def _whole_number(name: str, text: str) -> int:
+def _number(name: str, text: str) -> int:
+    """In the setting's own unit, or -1 if the text is no whole number of that."""
+    if name in IN_THOUSANDS + IN_TOKENS and (
+        size := re.fullmatch(r"([0-9]{1,4}(?:\.[0-9]{1,3})?) ?([km])", text.lower())
+    ):
+        tokens = round(float(size[1]) * (1_000 if size[2] == "k" else 1_000_000))
+        if name in IN_TOKENS:
+            return tokens
+        return -1 if tokens % 1_000 else min(tokens // 1_000, MAX_CAP_THOUSANDS)
     digits = text.removesuffix("%") if name == "compression_point" else text
     match = re.fullmatch(r"([0-9]{1,12}|[0-9]{1,3}(?:[,_][0-9]{3}){1,3})(?:\.0)?", digits)
     number = int(re.sub("[,_]", "", match[1])) if match else -1
-    if name in ("min_reserve", "max_reserve", "max_context"):
+    is_in_tokens = name == "max_context" and MAX_CAP_THOUSANDS < number <= MAX_THOUSANDS
+    return number // 1_000 if is_in_tokens else number
+
+
+def _whole_number(name: str, text: str) -> int:
+    number = _number(name, text)
+    if name in IN_THOUSANDS:
         if not 0 <= number <= MAX_THOUSANDS:
             raise SettingError(f"Reserve values must be whole numbers from 0 to {MAX_THOUSANDS}.")
     elif name == "compression_point":

@@ -19,6 +19,7 @@ from dline_jupyter.settings.checks import checked_layer, checked_url
 from dline_jupyter.settings.schema import NAMES, PROTOCOLS
 
 MAX_FILE_BYTES = 1_000_000
+RULE_WHEN_ON = "autocompact_rule"
 SYNTAX = 'Write each setting as name = "value", with straight quotes.'
 # What pasting and saving leave behind, and a line and column alone would not explain.
 SLIPS = {
@@ -74,6 +75,7 @@ class ConfigFile(msgspec.Struct, frozen=True):
     settings: dict[str, Any]
     providers: dict[str, NamedProvider]
     mcp: dict[str, McpServer]
+    rule: str = "default"  # the one that `autocompact = "off"` has switched off
 
 
 def read() -> ConfigFile:
@@ -143,7 +145,10 @@ def _parse(text: str) -> ConfigFile:
         if isinstance(value, dict):
             hint = nearest(name, ("providers", "mcp"))
             raise SettingError(f"There is no table [{name}]. Settings go above the first table. {hint}")
-    return ConfigFile(checked_layer(document), providers, servers)
+    rule = checked_layer({"autocompact": document.pop(RULE_WHEN_ON, "default")})["autocompact"]
+    return ConfigFile(
+        checked_layer(document), providers, servers, "default" if rule in ("on", "off") else rule
+    )
 
 
 def _tables(parent: dict[str, Any], name: str) -> dict[str, dict[str, Any]]:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from traitlets.config import Config
 
 from dline_jupyter.errors import SettingError
+from dline_jupyter.phrases import listed
+from dline_jupyter.settings import folders
 from dline_jupyter.settings.checks import checked_layer
 from dline_jupyter.settings.schema import DEFAULTS, NAMES, RESERVE_SETTINGS, Schema
 
@@ -65,6 +67,13 @@ class Dline(Schema):
         self.times_set.update(checked.keys())
         return list(checked)
 
+    def with_model(self, model: str) -> "Dline":
+        """A copy of these settings as they would be after `/model`."""
+        copy = Dline()
+        copy.change({name: getattr(self, name) for name in NAMES} | {"model": model})
+        copy.file = self.file
+        return copy
+
     @contextmanager
     def tentatively(self) -> Iterator[None]:
         """Undo the block's changes if it fails."""
@@ -87,13 +96,15 @@ class Dline(Schema):
 
         self.file = config.read()
         values = DEFAULTS | self.file.settings
-        given = {name: os.environ.get(f"DLINE_{name.upper()}", "").strip() for name in NAMES}
+        given = {name: _from_environment(name) for name in NAMES}
         try:
             values |= checked_layer(
                 {name: text for name, text in given.items() if text and name not in self._chosen}
             )
         except SettingError as error:
             raise SettingError(f"{error} Check the DLINE_ variables in the environment.") from None
+        if "autocompact" not in self._chosen and self.file.settings.get("autocompact") == "off":
+            self.rule = self.file.rule
         self._apply({name: value for name, value in values.items() if name not in self._chosen})
 
     def unsaved(self) -> list[str]:
@@ -101,8 +112,8 @@ class Dline(Schema):
         saved = DEFAULTS | self.file.settings
         return [name for name in NAMES if name in self._unsaved and getattr(self, name) != saved[name]]
 
-    def save(self, names: Iterable[str]) -> None:
-        """Write the current values of these settings to `config.toml`, and leave the rest as it is there."""
+    def save(self, names: Iterable[str]) -> str:
+        """Write these settings to `config.toml`, and leave the rest as it is there. Returns what to say."""
         from dline_jupyter.settings import config
 
         wanted = set(names)
@@ -115,9 +126,18 @@ class Dline(Schema):
             after = DEFAULTS | in_file | values
             if after["min_reserve"] > after["max_reserve"]:
                 values |= {"min_reserve": self.min_reserve, "max_reserve": self.max_reserve}
+        variables = [_variable(name) for name in values if _from_environment(name)]
+        if values.get("autocompact") == "off" and self.rule != config.read().rule:
+            values[config.RULE_WHEN_ON] = self.rule
         config.write(values)
         self._unsaved -= values.keys()
         self.file = config.read()
+        said = f"Saved to {folders.config_file()}."
+        if variables:
+            said += (
+                f" A new kernel will follow {listed(variables, len(NAMES))} instead, until you unset that."
+            )
+        return said
 
     def _apply(self, values: dict[str, Any]) -> None:
         if values.get("min_reserve", self.min_reserve) > values.get("max_reserve", self.max_reserve):
@@ -132,3 +152,11 @@ class Dline(Schema):
             with self.hold_trait_notifications():
                 for name, value in changed.items():
                     super().__setattr__(name, value)
+
+
+def _variable(name: str) -> str:
+    return f"DLINE_{name.upper()}"
+
+
+def _from_environment(name: str) -> str:
+    return os.environ.get(_variable(name), "").strip()

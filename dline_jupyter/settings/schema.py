@@ -11,6 +11,7 @@ RULES = ("default", "reserve", "economy")
 STATUS_ITEMS = ("model", "effort", "tokens", "cache", "context", "cost", "time")
 RESERVE_SETTINGS = ("compression_point", "min_reserve", "max_reserve")
 MAX_THOUSANDS = 2_147_483
+MAX_CAP_THOUSANDS = 3_999  # no window is that large, so a larger number was meant as tokens
 MAX_PERCENT = 97
 MIN_WINDOW_TOKENS = 1_000
 
