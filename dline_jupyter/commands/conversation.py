@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from dline_jupyter.archive import notebooks
+from dline_jupyter.archive import directory, notebooks, rows
 from dline_jupyter.archive.entries import Ending, Prompt
 from dline_jupyter.commands.arguments import CommandLine
 from dline_jupyter.commands.extension import Extension
@@ -23,7 +23,8 @@ def compact(extension: Extension, arguments: CommandLine) -> Run[None]:
 
 def restore(extension: Extension, arguments: CommandLine) -> View:
     session = extension.session
-    if not (number := arguments.number()):
+    is_last = arguments.text.lower() == "last"
+    if not (number := max(1, len(session.conversation.checkpoints())) if is_last else arguments.number()):
         return lists.Checkpoints(session.report, extension.run).view()
     place = _Place(session)
     done = session.restore(number, extension.host.cell())
@@ -55,9 +56,11 @@ def undo(extension: Extension, arguments: CommandLine) -> View:
 
 def resume(extension: Extension, arguments: CommandLine) -> View:
     session = extension.session
-    if not arguments.text:
+    text = arguments.text
+    is_id = directory.matching(session.runtime.database, text.partition("@")[0])
+    if not text or (not is_id and session.report.count_conversations(text)):
         session.catch_up()
-        return lists.Conversations(session.report, extension.run).view()
+        return lists.Conversations(session.report, extension.run, text).view()
     session.resume(arguments.text, extension.host.cell())
     turns = plural(len(session.conversation.prompts), "turn")
     return extension.say(f"Resumed conversation {session.conversation.id}, with {turns}.")
@@ -81,6 +84,8 @@ def clear(extension: Extension, arguments: CommandLine) -> View:
 
 
 def delete(extension: Extension, arguments: CommandLine) -> View:
+    if arguments.text == "rows":
+        return _delete_rows(extension, arguments)
     session = extension.session
     id = branches.resolve(session.conversation.tree, arguments.text)
     title = next((f" ({row.title})" for row in session.report.listings() if row.reference == id), "")
@@ -98,6 +103,19 @@ def delete(extension: Extension, arguments: CommandLine) -> View:
         f"Deleted conversation {id} and its saved outputs. Its cost stays in the statistics."
         + also.replace(" is also ", " was also ")
     )
+
+
+def _delete_rows(extension: Extension, arguments: CommandLine) -> View:
+    database = extension.session.runtime.database
+    if not (count := rows.count(database)):
+        return extension.say("No answers of ask_each are stored.")
+    answers = plural(count, "stored answer")
+    if not extension.confirmed(
+        arguments, f"Delete {answers} of ask_each, from all your notebooks, for good?"
+    ):
+        return extension.say("Nothing was deleted.")
+    rows.delete(database)
+    return extension.say(f"Deleted {answers}. Their cost stays in the statistics.")
 
 
 class _Place:

@@ -83,19 +83,19 @@ class Extension:
         from dline_jupyter.session.run import Run
 
         found = table.find(text := text.encode(errors="replace").decode())
-        with self._attending():
+        with self._attending(), self.outputs.keeping_current():
             if not found:
                 return self._turn(text, stage)
             with self.host.sparing_widgets():
                 result = self._command(*found)
-                view: View | None = self._watch(result, stage) if isinstance(result, Run) else result
+                view: View | None = self._summarize(result, stage) if isinstance(result, Run) else result
         return view
 
     def chat(self) -> "View":
         from dline_jupyter.views.panels.chat import Chat
 
         with self._attending(), self.host.sparing_widgets():
-            return Chat(self.session.report, self.settings, self.host, self.run).feed()
+            return Chat(self.session.report, self.settings, self.host, self.run, table.MAGICS).feed()
 
     def dialog(self, page: "Page") -> "View":
         from dline_jupyter.views.panels.dialog import Dialog
@@ -157,6 +157,15 @@ class Extension:
         self._shown_preparation = preparation
         return AheadCard(preparation, self.settings)
 
+    def _summarize(self, run: "Run[View | None]", stage: "Stage | None") -> "View | None":
+        """Cancel is a choice and no failure. An interrupt still fails the cell, so that Run All stops."""
+        try:
+            return self._watch(run, stage)
+        except Stopped:
+            if not run.was_cancelled:
+                raise
+            return self.say("Cancelled. The conversation is as it was.")
+
     def _watch(self, run: "Run[T]", stage: "Stage | None") -> "T":
         from dline_jupyter.views.turn.watch import watch
 
@@ -171,10 +180,10 @@ class Extension:
     def _has_just_run(self, record: str) -> bool:
         return "session" in vars(self) and self.session.progress.take_applied(record)
 
-    def _complete(self, context: Any) -> dict[str, Any]:
+    def _complete(self, source: str) -> tuple[str, list[str]] | None:
         from dline_jupyter.commands.completion import complete
 
-        return complete(context, self.settings, self.host.variables)
+        return complete(source, self.settings, self.host.variables)
 
     def _restore(self, number: int) -> str:
         return str(self._command(table.BY_NAME["restore"], str(number)).text)

@@ -1,6 +1,8 @@
 """Showing a command's view in its cell, and closing its widget once that is of no more use."""
 
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -24,7 +26,10 @@ class _Opened:
 
 
 class Outputs:
-    """A page never says that it has cleared an output, and an open panel redraws at each changed setting."""
+    """The open widgets of a kernel's cells.
+
+    A page never says that it has cleared an output, and an open panel redraws at each changed setting.
+    """
 
     def __init__(self, host: "IPythonHost") -> None:
         self._host = host
@@ -51,6 +56,17 @@ class Outputs:
             else:  # a saved widget would only hide the static form
                 view.close()  # type: ignore[attr-defined]
                 publish(static)
+
+    @contextmanager
+    def keeping_current(self) -> Iterator[None]:
+        """After a prompt or a command, the panels that follow the conversation are drawn again."""
+        earlier = [each.widget for views in self._opened.values() for each in views]
+        try:
+            yield
+        finally:
+            for widget in earlier:
+                if widget.comm:
+                    widget.follow_conversation()
 
     def close(self) -> None:
         """Leave each widget's static form in its place."""

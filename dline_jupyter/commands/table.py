@@ -1,15 +1,12 @@
 """The one table of commands, behind the magics, the chat box, completion, `/help` and the reference."""
 
-import difflib
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from dline_jupyter.errors import SettingError
-from dline_jupyter.phrases import nearest
+from dline_jupyter.phrases import is_typo, nearest
 from dline_jupyter.settings.schema import EFFORTS, RULES
-
-TYPO_SIMILARITY = 0.8
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,13 @@ COMMANDS = (
         flags=("--yes",),
     ),
     Command("config", "[name=value]", "Show the settings, or change some.", "choosing.config", ("--save",)),
-    Command("stats", "", "Show a year of use, with streaks and cost by day and model.", "showing.stats"),
+    Command(
+        "stats",
+        "[sample]",
+        "Show a year of use, with streaks and cost by day and model. sample shows a made-up year.",
+        "showing.stats",
+        words=("sample",),
+    ),
     Command(
         "model",
         "[name]",
@@ -78,9 +81,10 @@ COMMANDS = (
     ),
     Command(
         "restore",
-        "[N]",
+        "[N | last]",
         "Return the conversation to before compaction N. Alone, it lists the checkpoints.",
         "conversation.restore",
+        words=("last",),
         needs_conversation=True,
     ),
     Command(
@@ -100,7 +104,10 @@ COMMANDS = (
         flags=("--yes",),
     ),
     Command(
-        "resume", "[id]", "Continue a conversation or branch. Alone, it lists them.", "conversation.resume"
+        "resume",
+        "[id | WORDS]",
+        "Continue a conversation or branch. Alone it lists them, and with words it searches.",
+        "conversation.resume",
     ),
     Command("clear", "", "Start a new conversation. The old one is kept.", "conversation.clear"),
     Command(
@@ -144,9 +151,10 @@ COMMANDS = (
     ),
     Command(
         "delete",
-        "[id]",
-        "Delete a conversation, by default this one, with its saved outputs. It asks first.",
+        "[id | rows]",
+        "Delete a conversation, by default this one, or what ask_each has stored. It asks first.",
         "conversation.delete",
+        words=("rows",),
         flags=("--yes",),
     ),
     Command("help", "", "List the commands.", "showing.commands"),
@@ -160,7 +168,7 @@ def is_mistyped(name: str) -> bool:
     """Whether `/name` is nearly a command, and no path."""
     return (
         bool(re.fullmatch("[A-Za-z-]{1,20}", name))
-        and bool(difflib.get_close_matches(name.lower(), BY_NAME, cutoff=TYPO_SIMILARITY))
+        and is_typo(name, BY_NAME)
         and not Path("/", name).exists()
     )
 

@@ -23,6 +23,7 @@ TOKEN = re.compile(
 NEXT_CODE = re.compile(r"""\s*+((?:[^\n#%!'"]|(?<=\w\w|\WI)'(?=(?:[dmst]|ll|re|ve) )){0,200})(?!\w)""")
 # A list, a question, Markdown's code or Chinese punctuation.
 PROSE = re.compile(r"^(?:[-*>]+|\d+[.)]) |\w .*\?$|[`，。？]")
+LONE_WORD = re.compile(r"\s*+([A-Z][a-z]+|thanks|thx|please|pls|谢谢|ありがとう)[.!,]*[ \t]*(?:\n|\Z)")
 # A command, or a statement that no sentence looks like.
 PLAINLY_CODE = re.compile(
     r"""[ \t]*(?: (?:pip3?|conda|mamba|uv|apt|npm)\ (?:install|uninstall|list|show|freeze|pip|env)\b
@@ -119,7 +120,7 @@ def _end_of_statement(source: str, start: int) -> int:
 
 def _end_of_prompt(source: str, start: int) -> int:
     """A prompt ends with its line, or with the cell if prose follows. Code below that prose is ambiguous."""
-    if not _is_prose(source, start):
+    if not (_is_prose(source, start) or _is_lone_word(source, start)):
         return start
     fenced = False
     for number, line in enumerate(source[start:].split("\n"), source.count("\n", 0, start) + 1):
@@ -131,6 +132,12 @@ def _end_of_prompt(source: str, start: int) -> int:
                 "To run the code, move it to a cell of its own."
             )
     return len(source) - 1
+
+
+def _is_lone_word(source: str, start: int) -> bool:
+    """Whether the next line is a word such as "Thanks", which nothing above has made a variable's name."""
+    match = LONE_WORD.match(source, start)
+    return bool(match and match[1] not in KEYWORDS and match[1] not in source[:start])
 
 
 def _is_code(line: str) -> bool:

@@ -7,14 +7,19 @@ import { Dialog, Notification, showDialog } from "@jupyterlab/apputils";
 import { CodeCell } from "@jupyterlab/cells";
 import { isError } from "@jupyterlab/nbformat";
 import { NotebookActions, type NotebookPanel } from "@jupyterlab/notebook";
-import { insert } from "./cells";
+import { ends, insert } from "./cells";
 import type { Link } from "./link";
 import { isPrompt } from "./prose";
 
 const OUTPUT = ".jp-OutputArea-child";
 const BUTTON = "dline-lab-button";
 const NOTICE = { autoClose: 8_000 };
-const ERROR_CHARACTERS = 2_000;
+const ERROR_CHARACTERS = 4_000;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: a traceback's colours
+const COLOUR = /\x1b\[[0-9;]*m/g;
+
+/** By cell, those that its buttons have inserted. The next goes below them, so that they stay in order. */
+const inserted = new WeakMap<object, Set<string>>();
 
 export function addButtons(panel: NotebookPanel, link: Link): void {
   const decorate = (output: Element) => {
@@ -42,10 +47,21 @@ export function addButtons(panel: NotebookPanel, link: Link): void {
   observer.observe(panel.content.node, { childList: true, subtree: true });
   panel.content.node.querySelectorAll(OUTPUT).forEach(decorate);
 
+  // JupyterLab takes Enter for itself, so it would press nothing.
+  panel.node.addEventListener("keydown", pressOnEnter, true);
+
   const mark = () => panel.toggleClass("dline-loaded", link.isOpen);
   link.changed.connect(mark, panel);
   mark();
   panel.disposed.connect(() => observer.disconnect());
+}
+
+function pressOnEnter(event: KeyboardEvent): void {
+  const target = event.target as HTMLElement;
+  if (event.key !== "Enter" || event.shiftKey || !target.matches(`.${BUTTON}, .dline summary`)) return;
+  event.preventDefault();
+  event.stopPropagation();
+  target.click();
 }
 
 function addButton(place: Element | null, label: string, act: () => unknown): HTMLElement | null {
@@ -53,9 +69,10 @@ function addButton(place: Element | null, label: string, act: () => unknown): HT
   const button = document.createElement("button");
   button.className = BUTTON;
   button.textContent = label;
+  button.dataset.lmSuppressShortcuts = "true";
   button.addEventListener("click", (event) => {
     event.preventDefault(); // inside a <summary>, the click would also fold it
-    act();
+    if (event.detail < 2) act();
   });
   return place.appendChild(button);
 }
@@ -65,8 +82,15 @@ function cellIndex(panel: NotebookPanel, inside: Element): number {
 }
 
 function insertBelow(panel: NotebookPanel, inside: Element, source: string): void {
-  const index = cellIndex(panel, inside) + 1;
-  insert(panel.context.model, index, source);
+  const cells = panel.content.widgets;
+  let index = cellIndex(panel, inside);
+  const origin = cells[index]?.model;
+  if (!origin) return;
+  const earlier = inserted.get(origin) ?? new Set<string>();
+  inserted.set(origin, earlier);
+  do index++;
+  while (earlier.has(cells[index]?.model.id ?? ""));
+  earlier.add(insert(panel.context.model, index, source));
   panel.content.activeCellIndex = index;
   panel.content.deselectAll();
 }
@@ -127,11 +151,17 @@ function addFix(panel: NotebookPanel, output: Element): void {
   const index = cell.outputArea.widgets.findIndex((widget) => widget.node === output);
   const error = index < 0 ? null : cell.model.outputs.get(index)?.toJSON();
   if (!error || !isError(error) || error.ename === "KeyboardInterrupt") return;
+  // Dline's own errors are one sentence, which says what to do.
+  if (error.traceback.length === 1 && error.traceback[0] === error.evalue) {
+    shown?.classList.add("dline-refusal");
+    return;
+  }
   if (isPrompt(cell.model.sharedModel.getSource())) return;
   const button = addButton(shown, "Fix with Dline", () => {
-    const raised = `${error.ename}: ${error.evalue}`.slice(0, ERROR_CHARACTERS);
+    const traceback = error.traceback.join("\n").replace(COLOUR, "") || `${error.ename}: ${error.evalue}`;
+    const raised = ends(traceback, ERROR_CHARACTERS);
     const source = cell.model.sharedModel.getSource();
-    const task = "The cell above failed. Find the cause and fix that cell.";
+    const task = "This cell failed. Find the cause and fix that cell.";
     const prompt = `${task}\n\n${fenced(raised)}\n\nCell ${cell.model.id}:\n${fenced(source)}`;
     insertBelow(panel, output, `%%dline\n${prompt}`);
     return NotebookActions.run(panel.content, panel.sessionContext);

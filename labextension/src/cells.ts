@@ -98,8 +98,8 @@ function abridged(output: IOutput): object {
   };
 }
 
-function ends(value: unknown): string {
+export function ends(value: unknown, most = OUTPUT_CHARACTERS): string {
   const text = [value ?? ""].flat().join("");
-  const half = OUTPUT_CHARACTERS / 2;
-  return text.length > OUTPUT_CHARACTERS ? `${text.slice(0, half)}\n…\n${text.slice(-half)}` : text;
+  const half = most / 2;
+  return text.length > most ? `${text.slice(0, half)}\n…\n${text.slice(-half)}` : text;
 }

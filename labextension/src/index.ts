@@ -9,9 +9,10 @@ import { Link } from "./link";
 import { Meter } from "./meter";
 import { prose } from "./prose";
 import { showStaticForms } from "./reopening";
-import { goToQuestion } from "./waiting";
+import { goToLiveView, goToQuestion } from "./waiting";
 
 const UNFOLD = "dline:toggle-details";
+const GO_TO = "dline:go-to";
 
 /** By document, because several views of one notebook share its kernel connection. */
 const links = new WeakMap<NotebookPanel["context"], Link>();
@@ -59,6 +60,20 @@ function addUnfolding(app: JupyterFrontEnd, notebooks: INotebookTracker): void {
   app.commands.addKeyBinding({ command: UNFOLD, keys: ["Ctrl O"], selector: ".jp-Notebook:has(.dline)" });
 }
 
+function addGoTo(app: JupyterFrontEnd, notebooks: INotebookTracker): void {
+  app.commands.addCommand(GO_TO, {
+    label: "Go to Dline's Question, Turn or Panel",
+    describedBy: { args: { type: "object", properties: {} } },
+    execute: () => {
+      const panel = notebooks.currentWidget;
+      if (!panel) return;
+      const { waiting } = linkOf(panel);
+      return waiting ? goToQuestion(panel, waiting) : goToLiveView(panel);
+    },
+  });
+  app.commands.addKeyBinding({ command: GO_TO, keys: ["Ctrl ."], selector: ".jp-Notebook:has(.dline)" });
+}
+
 const plugin: JupyterFrontEndPlugin<void> = {
   id: "dline-jupyter:plugin",
   description: "Dline's meter, buttons and access to cells.",
@@ -74,6 +89,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
     notebooks.widgetAdded.connect((_, panel) => addButtons(panel, linkOf(panel)));
     addMeter(app, notebooks, statusBar);
     addUnfolding(app, notebooks);
+    addGoTo(app, notebooks);
     editors.addExtension({
       name: "dline-jupyter:prose",
       factory: ({ inline }) => (inline ? EditorExtensionRegistry.createImmutableExtension(prose) : null),

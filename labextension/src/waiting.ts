@@ -6,6 +6,8 @@ import type { INotebookModel, NotebookPanel } from "@jupyterlab/notebook";
 import type { Waiting } from "./protocol";
 
 const QUESTION = ".dline-question, .jp-Stdin";
+const LIVE_VIEW = ".dline-surface:not([aria-disabled])";
+const STOP = `${LIVE_VIEW} [data-action='stop']`;
 const POLL_MS = 1_000;
 // A widget brings itself back or stops the turn well within this. It is typed questions that need the watch.
 const PATIENCE_POLLS = 8;
@@ -36,6 +38,23 @@ export async function goToQuestion(panel: NotebookPanel, waiting: Waiting): Prom
   question?.scrollIntoView({ block: "center" });
   // Not Allow itself, which a stray key would then press.
   (question?.matches(".jp-Stdin") ? question.querySelector("input") : question)?.focus();
+}
+
+/** Gives the keyboard to the running turn, or else to the nearest live view from the active cell up. */
+export async function goToLiveView({ content: notebook }: NotebookPanel): Promise<void> {
+  const lastWith = (selector: string, end: number) =>
+    notebook.widgets
+      .slice(0, end)
+      .map((cell) => Boolean(cell.node.querySelector(selector)))
+      .lastIndexOf(true);
+  const running = lastWith(STOP, notebook.widgets.length);
+  const index = running < 0 ? lastWith(LIVE_VIEW, notebook.activeCellIndex + 1) : running;
+  const node = notebook.widgets[index]?.node;
+  if (!node) return;
+  notebook.activeCellIndex = index;
+  await notebook.scrollToItem(index).catch(() => {});
+  const places = [STOP, ".dline-composer", LIVE_VIEW].map((each) => node.querySelector<HTMLElement>(each));
+  places.find(Boolean)?.focus();
 }
 
 async function offerToStop(panel: NotebookPanel): Promise<void> {

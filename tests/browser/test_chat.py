@@ -43,13 +43,16 @@ def test_chat_box_runs_prompts_commands_approvals_and_stop(lab, provider):
     expect(transcript.get_by_title("Waiting to be sent")).to_have_text("afterwards")
     click("Stop")
     expect(transcript).to_contain_text("Stopped.")
+    expect(field).to_have_value("afterwards")
+    assert len(provider.turns) == 4
+    field.press("Enter")
     expect(transcript).to_contain_text("The queued answer.")
 
     send("/effort high")
     expect(box.locator(".dline-effort")).to_have_text("● high · /effort")
     send("/effort enormous")
     expect(transcript).to_contain_text("effort can't be 'enormous'")
-    send("/context")
+    send("%context")
     expect(box.locator("[data-guest]")).to_contain_text("Context Usage")
 
     provider.script(prose(6_000))

@@ -32,7 +32,7 @@ def test_turn_streams_asks_stops_and_is_still_there_with_no_kernel(lab, provider
     output = notebook.output(1)
     button(notebook, 1, "Allow").click()
     expect(output.locator(".dline-question")).to_contain_text("denied = 1  # U+202E")
-    output.get_by_label("Reason for denying").press_sequentially("dd not now")
+    output.get_by_label("Reason").press_sequentially("dd not now")
     button(notebook, 1, "Deny").click()
 
     expect(output.locator("strong")).to_have_text("bold")

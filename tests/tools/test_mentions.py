@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from dline_jupyter.agent.mentions import attachments
+from dline_jupyter.agent.mentions import attachments, unattached
 
 VARIABLES = {"token": "Zelda", "config": {"option": "Zelda"}, "sales": pd.DataFrame({"region": ["North"]})}
 
@@ -66,3 +66,20 @@ def test_mentioned_secret_is_masked_before_it_is_cut_short(bench, variables):
 @pytest.mark.parametrize("piece", ["'", " '", "f(", "@a\n", "`", "a[", "x, "])
 def test_long_prompt_of_unclosed_code_does_not_hang(bench, piece):
     assert attachments(piece * 100_000 + "@", {}, bench.directory) == ""
+
+
+@pytest.mark.parametrize(
+    "mention",
+    ["@“Sales Data.csv”", "@'Sales Data.csv'", "@‘sales data.csv’", "@Q3(final).csv", "@q3(final).CSV."],
+)
+def test_file_is_attached_however_people_quote_or_capitalise_it(bench, mention):
+    for name in ("Sales Data.csv", "Q3(final).csv"):
+        bench.file(name, "region\nNorth\n")
+    prompt = f"What's in {mention} and isn't it odd?"
+    text = attachments(prompt, {}, bench.directory)
+    assert "North" in text and unattached(prompt, text) == []
+
+
+def test_file_that_is_not_there_is_named_but_a_handle_is_not(bench):
+    prompt = 'Ask @ann about @gone.csv, @"no such" and @sales.'
+    assert unattached(prompt, attachments(prompt, VARIABLES, bench.directory)) == ["gone.csv", "no such"]

@@ -130,3 +130,17 @@ def test_cost_is_an_estimate_and_unknown_when_partly_unpriced(spend, text):
 def test_token_counts_have_three_figures():
     counts = [842, 12_449, 167_000, 999_600, 1_048_576]
     assert list(map(numbers.tokens, counts)) == ["842", "12.4K", "167K", "1M", "1.05M"]
+
+
+def test_currency_units_are_not_maths_and_a_table_cell_can_break_its_line():
+    prose = Prose("| Price ($) and Cost ($) | [$] or [$] |\n|-|-|\n| one<br>two | <br onclick=x> |")
+    html = str(prose.html(True))
+    assert "Price ($) and Cost ($)" in html and "<math" not in html
+    assert "one<br>" in html and "&lt;br onclick" in html
+    assert "| one<br>two |" in markdown.of(prose)
+
+
+@pytest.mark.parametrize("environment", ["aligned", "align*", "split"])
+def test_aligned_equations_are_a_table_in_a_live_view(environment):
+    html = str(Prose(rf"$$\begin{{{environment}}} a &= 1 \\ b &= 2 \end{{{environment}}}$$").html(True))
+    assert html.count("<mtr>") == 2 and "&amp;" not in html

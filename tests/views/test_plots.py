@@ -64,3 +64,10 @@ def test_smaller_models_are_summed_and_names_stay_text():
 def test_days_are_labelled_up_to_the_last():
     block = plots.by_day({date(2027, 1, 1): 2.0}, date(2026, 12, 27), date(2027, 1, 2), str, "Cost by day")
     assert {"Dec 27", "Jan 2"} <= set(labels(block))
+
+
+def test_name_in_any_script_is_left_for_the_browser_to_draw():
+    source = BeautifulSoup(plots.by_model({"通义千问": 1}, numbers.dollars, "").html, "html.parser").img[
+        "src"
+    ]
+    assert "通义千问" in base64.b64decode(source.partition(",")[2]).decode()

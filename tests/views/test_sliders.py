@@ -100,3 +100,9 @@ def test_unknown_window_still_takes_a_cap(provider, start, show, monkeypatch):
 def test_static_form_has_values_and_no_controls(panel):
     assert "Minimum reserve5K" in panel.static.text
     assert not panel.static.select("input, button")
+
+
+def test_minimum_reserve_leaves_a_percentage_in_force(desk, panel):
+    panel.do("autocompact", "40")
+    panel.do("min_reserve", 6)
+    assert (desk.settings.autocompact, desk.settings.min_reserve, trigger(panel)) == ("40%", 6, "80,000")

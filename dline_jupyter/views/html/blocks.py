@@ -94,7 +94,7 @@ def listing(facts: Sequence[Fact]) -> Block:
     html = (
         tag(
             "div",
-            tag("span", fact.label, style=style.MUTED + "flex:0 0 150px;"),
+            tag("span", fact.label, style=style.MUTED + "flex:0 0 150px;max-width:40%;"),
             tag("span", fact.value, fact.note and style.muted(" · ", fact.note), style=BREAKING),
             style="display:flex;gap:8px;padding:2px 0;font-size:13px;",
         )
@@ -105,7 +105,7 @@ def listing(facts: Sequence[Fact]) -> Block:
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Block:
     """A column of names, and columns of figures."""
-    name = f"{style.CELL}overflow-wrap:anywhere;"
+    name = f"{style.CELL}overflow-wrap:anywhere;min-width:110px;"
     figure = "padding:4px 0 4px 12px;text-align:right;vertical-align:top;white-space:nowrap;max-width:none;"
 
     def row(cells: Sequence[str], kind: str, more: str) -> Html:

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 
 from dline_jupyter.conversation.history import HistoryItem
 from dline_jupyter.tools.builtin import python_of
+from dline_jupyter.views.html import markdown
 from dline_jupyter.views.html.code import fenced
+from dline_jupyter.views.html.markup import Prose
 
 
 def exported(conversation_id: str, items: Iterable[HistoryItem]) -> str:
-    """Everything said is fenced, so that no viewer takes it for HTML, an image or a link."""
+    """The model's Markdown is written anew and the rest is fenced, so no viewer takes any of it for HTML."""
     parts = [f"# Dline conversation {conversation_id}"]
     for item in items:
         if item.kind == "prompt":
@@ -17,8 +19,9 @@ def exported(conversation_id: str, items: Iterable[HistoryItem]) -> str:
         if item.kind == "edit":
             parts.append(f"*{item.text}*")
         elif item.text:
-            language = "markdown" if item.kind in ("answer", "summary") else "text"
-            parts += f"**{item.kind.capitalize()}** ({item.id})", fenced(item.text, language)
+            is_prose = item.kind in ("answer", "summary")
+            body = markdown.of(Prose(item.text)) if is_prose else fenced(item.text, "text")
+            parts += f"**{item.kind.capitalize()}** ({item.id})", body
         for call in item.calls:
             code = python_of(call)
             name = re.sub(r"[^\w-]", "", call.name)

@@ -60,7 +60,7 @@ def _blocks(tokens: Iterator["Token"]) -> Iterator[str]:
                 marker = f"{token.info}{token.markup} "
                 yield marker + paragraphs(inner).replace("\n", "\n" + " " * len(marker))
             case "th_open" | "td_open":
-                yield re.sub(r"(?<!\\)\|", r"\\|", "".join(inner))
+                yield re.sub(r"(?<!\\)\|", r"\\|", "".join(inner)).replace("  \n", "<br>")
                 if token.tag == "th":
                     yield RULES.get(str(token.attrs["style"]).rpartition(";")[2], "---")
             case "tr_open":

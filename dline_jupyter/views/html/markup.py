@@ -11,9 +11,11 @@ from dline_jupyter.views.html.tags import Html, join, tag
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.rules_inline import StateInline
     from markdown_it.token import Token
 
 LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
+LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 MAX_NESTING = 40  # a run of brackets takes time in proportion to this
 
 HEADING = "font-weight:600;line-height:1.3;margin:16px 0 6px;font-size:"
@@ -125,9 +127,19 @@ def _parser() -> "MarkdownIt":
         .disable("reference")
         .use(maths.plugin)
     )
+    parser.inline.ruler.before("escape", "line_break", _line_break)
     for kind in ("fence", "code_block", "code_inline", "image", "math"):
         parser.add_render_rule(kind, _render)
     return parser
+
+
+def _line_break(state: "StateInline", silent: bool) -> bool:
+    """The one tag that is read, because a table's cell has no other way to break a line."""
+    if match := LINE_BREAK.match(state.src, state.pos, state.posMax):
+        if not silent:
+            state.push("hardbreak", "br", 0)
+        state.pos = match.end()
+    return bool(match)
 
 
 def _render(_renderer: object, tokens: Sequence["Token"], index: int, _options: object, env: Any) -> str:

@@ -14,8 +14,12 @@ if TYPE_CHECKING:
 
 MAX_BLOCK_LINES = 60
 DISPLAYED = re.compile(r"\$\$([^$]{1,4000})\$\$|\\\[((?:(?!\\\[).){1,4000}?)\\\]", re.DOTALL)
-# Pandoc's rule for single dollars, under which "$5 or $6" is two prices.
-INLINE = re.compile(r"\$(?!\s)([^$`\n]{1,1000})(?<![\s\\])\$(?!\d)|\\\(((?:(?!\\\().){1,1000}?)\\\)")
+# Pandoc's rule for single dollars, under which "$5 or $6" is two prices. "Price ($)" is a unit.
+INLINE = re.compile(
+    r"\$(?![\s)\],;/])([^$`\n]{1,1000})(?<![\s\\(\[])\$(?!\d)|\\\(((?:(?!\\\().){1,1000}?)\\\)"
+)
+# latex2mathml knows none of these, but it knows arrays.
+ALIGNMENT = re.compile(r"\\(begin|end)\{(aligned|split|gathered|gather\*?|align\*?)\}")
 # With these MathJax would link, load, restyle the page, or change the meaning of the notebook's other maths.
 UNSAFE = re.compile(
     r"\\(href|url|style|class|cssId|data|require|bbox|unicode|mmlToken|includegraphics|setOptions|[gex]?def|let"
@@ -55,10 +59,15 @@ def _mathml(tex: str, displayed: bool) -> Html:
     from latex2mathml.converter import convert
 
     try:
-        mathml = convert(tex, display="block" if displayed else "inline")
+        mathml = convert(ALIGNMENT.sub(_as_array, tex), display="block" if displayed else "inline")
     except Exception:  # its errors share no base class
         return style.mono(tex)
     return Html(nh3.clean(mathml, tags=MATHML_TAGS, attributes={"*": MATHML_ATTRIBUTES}))
+
+
+def _as_array(match: re.Match[str]) -> str:
+    columns = "{c}" if match[2].startswith("gather") else "{rlrlrl}"
+    return rf"\{match[1]}{{array}}" + (columns if match[1] == "begin" else "")
 
 
 def _inline(state: "StateInline", silent: bool) -> bool:

@@ -66,7 +66,7 @@ def heading(title: str, *aside: Child) -> Html:
         "div",
         tag("span", title, style=STRONG),
         tag("span", *aside, style=ROW + SMALL),
-        style=SPREAD + "margin-bottom:8px;",
+        style=SPREAD + "flex-wrap:wrap;gap:2px 8px;margin-bottom:8px;",
     )
 
 

@@ -3,7 +3,7 @@
 import re
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 
 from dline_jupyter import interrupts
@@ -24,6 +24,7 @@ from dline_jupyter.views.widgets.feed import Feed
 from dline_jupyter.views.widgets.surface import Gesture, Surface
 
 COMMAND = re.compile(r"/[A-Za-z-]+(?!\S)")
+MAGIC = re.compile(r"%%?([a-z]+)(?!\S)\s*")
 EARLIER_TURNS = 10
 PLACEHOLDER = "Ask about your data, or type /help"
 SAVED_NOTE = "A chat box was open here. Run the cell to go on, or /history to read the conversation."
@@ -34,9 +35,15 @@ class Chat:
     """The stage for every turn that is typed into it."""
 
     def __init__(
-        self, report: Report, settings: Dline, host: IPythonHost, submit: Callable[[str, Stage], object]
+        self,
+        report: Report,
+        settings: Dline,
+        host: IPythonHost,
+        submit: Callable[[str, Stage], object],
+        magics: Container[str],
     ) -> None:
-        """`submit` runs a prompt or a command, and returns the command's view."""
+        """`submit` runs a prompt or a command, and returns the command's view. `magics` are commands too."""
+        self._magics = magics
         self._report = report
         self._settings = settings
         self._submit = submit
@@ -78,16 +85,23 @@ class Chat:
         self._waiting.extendleft(reversed(notes))
 
     def _act(self, action: Gesture) -> None:
-        line = action.value.strip()
+        line = self._without_magic(action.value.strip())
         if action.name == "send" and line == "/status" and self._live:
             self._live.act(Gesture("status"))
         elif action.name == "send" and self._live and self._live.notes and not COMMAND.match(line):
             self._live.act(Gesture("note", line))
         elif action.name == "send" and line:
-            self._waiting.append(action.value)
+            self._waiting.append(line)
             on_main(self._work)
         elif self._live:
             self._live.act(action)
+
+    def _without_magic(self, line: str) -> str:
+        """People type here what they would type in a cell."""
+        match = MAGIC.match(line)
+        if match and match[1] == "dline":
+            return line[match.end() :]
+        return f"/{line[1:]}" if match and match[1] in self._magics else line
 
     def _work(self) -> None:
         """A command that is sent during a turn waits for it."""
@@ -103,6 +117,9 @@ class Chat:
                 self._reply(self._submit(line, self))
         except (Stopped, KeyboardInterrupt) as stop:
             self._transcript.append(style.callout(style.GREY, "■", str(stop) or "Stopped."))
+            if self._waiting:
+                self._feed.give_back("\n".join(self._waiting))
+                self._waiting.clear()
         except DlineError as error:
             self._transcript.append(style.callout(style.RED, "✕", str(error)))
         except Exception as error:  # the kernel only logs what a widget's handler raises
@@ -143,6 +160,7 @@ class Chat:
             placeholder=PLACEHOLDER,
             aria_label="Prompt",
             rows=1,
+            data_focus=True,
         )
         return style.frame(
             tag("style", Html(f".{self._saved_id} {{ display: none; }}")),
@@ -153,7 +171,7 @@ class Chat:
                 tag(
                     "div",
                     field,
-                    style.button("Send", "send", primary=True, style="padding:6px 14px;"),
+                    style.button("Send", "send", primary=True, data_submit=True, style="padding:6px 14px;"),
                     data_form=True,
                     style="display:flex;align-items:flex-end;gap:8px;",
                 ),
@@ -168,9 +186,8 @@ class Chat:
     def _saved(self) -> Static:
         """The transcript for the notebook's file. It is hidden for as long as the box shows the same."""
         turns = self._report.exchanges()
-        self._first_shown = min(
-            self._first_shown, max(0, len(turns) - EARLIER_TURNS)
-        )  # after /clear or /rewind
+        # There are fewer after /clear or /rewind.
+        self._first_shown = min(self._first_shown, max(0, len(turns) - EARLIER_TURNS))
         turns = turns[self._first_shown :]
         parts = [part for turn in turns for part in (prompt(turn.prompt), Prose(turn.answer).html(False))]
         html = style.frame(

@@ -83,6 +83,10 @@ class Chooser:
     def act(self, action: "Gesture") -> None:
         raise NotImplementedError
 
+    def aside(self) -> Html | None:
+        """A control beside the title."""
+        return None
+
     def view(self) -> View:
         if not self.lines():
             return message(self.empty, self._report.theme)
@@ -110,7 +114,9 @@ class Chooser:
         rows = tag(
             "div", self.rows(live), style="max-height:440px;overflow:auto;", data_key="rows" if live else None
         )
-        card = style.card(style.heading(self.title), rows, self._result if live else None)
+        card = style.card(
+            style.heading(self.title, self.aside() if live else None), rows, self._result if live else None
+        )
         return style.frame(card, theme=self._report.theme)
 
 
@@ -118,18 +124,39 @@ class Conversations(Chooser):
     title = "Conversations"
     empty = "There is no conversation to resume yet."
 
-    def __init__(self, report: Report, run: RunCommand) -> None:
+    def __init__(self, report: Report, run: RunCommand, search: str = "") -> None:
         super().__init__(report, run)
-        self._listings = report.listings()
+        self._find(search)
 
     def act(self, action: "Gesture") -> None:
         if action.name == "resume":
             self._command(f"/resume {action.value}")
-            self._listings = self._report.listings()
+            self._find(self._search)
+        elif action.name == "find":
+            self._find(action.value)
+
+    def aside(self) -> Html:
+        return tag(
+            "input",
+            type="text",
+            value=self._search,
+            placeholder="Search",
+            aria_label="Search",
+            class_="dline-field",
+            style="width:220px;",
+            data_action="find",
+            data_filter=True,
+        )
+
+    def _find(self, search: str) -> None:
+        self._search = search
+        self._listings = self._report.listings(search.strip())[:LISTED_CONVERSATIONS]
+        listed = sum(not listing.branch for listing in self._listings)
+        self._unlisted = self._report.count_conversations(search.strip()) - listed
 
     def rows(self, live: bool) -> list[Html]:
         rows = []
-        for listing in self._listings[:LISTED_CONVERSATIONS]:
+        for listing in self._listings:
             if listing.current:
                 choice = style.badge("current", style.GREEN)
             elif live:
@@ -144,13 +171,14 @@ class Conversations(Chooser):
         lines = [
             f"{'*' if each.current else ' '} {self._name(each)}\n"
             f"    {self._facts(each)} · /resume {each.reference}"
-            for each in self._listings[:LISTED_CONVERSATIONS]
+            for each in self._listings
         ]
         return lines + self._older()
 
     def _older(self) -> list[str]:
-        older = len(self._listings) - LISTED_CONVERSATIONS
-        return [f"And {older:,} older, which /resume opens by id."] if older > 0 else []
+        if self._search and not self._listings:
+            return ["Nothing matches."]
+        return [f"And {self._unlisted:,} older. /resume WORDS searches them."] if self._unlisted > 0 else []
 
     @staticmethod
     def _name(listing: Listing) -> str:

@@ -4,6 +4,7 @@ import base64
 import io
 import math
 import re
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any
@@ -147,8 +148,7 @@ def _scale(axes: "Axes", highest: float, written: Format, *, integer: bool = Fal
 
 
 def _drawable(name: str) -> str:
-    """matplotlib warns of each character that its font lacks. The table beside the plot has the true name."""
-    name = re.sub("[^ -~\xa1-\u017f]", "?", name)
+    name = "".join(filter(str.isprintable, name))
     return name if len(name) <= MAX_NAME_CHARACTERS else f"…{name[1 - MAX_NAME_CHARACTERS :]}"
 
 
@@ -159,7 +159,9 @@ def _image(draw: Callable[["Axes"], None], description: str, height_points: int 
 
     # The user's own style must neither reach this plot nor be changed by it.
     look: Any = {name: value for name, value in dict.items(matplotlib.rcParamsDefault) if name != "backend"}
-    with matplotlib.rc_context(look | LOOK):
+    with matplotlib.rc_context(look | LOOK), warnings.catch_warnings():
+        # The browser draws the text, with its own fonts.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         figure = Figure((WIDTH_POINTS / 72, height_points / 72))
         draw(figure.add_axes((0, 0, 1, 1), frameon=False))
         FigureCanvasSVG(figure).print_figure(drawing := io.StringIO(), format="svg", metadata={"Date": None})

@@ -14,7 +14,7 @@ from dline_jupyter.context.forecast import Forecast
 from dline_jupyter.context.reading import Reading
 from dline_jupyter.session.report import Report
 from dline_jupyter.settings import Dline
-from dline_jupyter.settings.schema import MAX_PERCENT, RESERVE_SETTINGS
+from dline_jupyter.settings.schema import MAX_CAP_THOUSANDS, MAX_PERCENT, RESERVE_SETTINGS
 from dline_jupyter.views.html import blocks, numbers, style
 from dline_jupyter.views.html.blocks import Block, Fact
 from dline_jupyter.views.html.tags import Child, Html, join, tag
@@ -60,8 +60,13 @@ class Sliders(Panel):
                 self.save(settings, [name for name in settings.unsaved() if name in SETTINGS])
             case Gesture("autocompact", "percent"):
                 settings.autocompact = settings.rule if settings.rule.endswith("%") else FIRST_PERCENT
+            case Gesture("min_reserve", value) if settings.rule.endswith("%"):
+                settings.change({"min_reserve": value, "autocompact": settings.autocompact})
             case Gesture(name, value):
                 settings.change({name: value})
+
+    def follow_conversation(self) -> None:
+        self.redraw()
 
     def content(self, *, live: bool) -> Block:
         policy, reading = policy_of(self._settings), self.report.reading()
@@ -90,7 +95,8 @@ class Sliders(Panel):
         budget = reading.budget
         decider = DECIDERS.get(budget.bound) if budget else None
         cap_end = -(-budget.model_window // K) if budget else UNKNOWN_WINDOW_TRACK_THOUSANDS
-        ends = {MINIMUM: RESERVE_TRACK_THOUSANDS, MAXIMUM: RESERVE_TRACK_THOUSANDS, CAP: cap_end}
+        ends = {MINIMUM: RESERVE_TRACK_THOUSANDS, MAXIMUM: RESERVE_TRACK_THOUSANDS}
+        ends[CAP] = min(cap_end, MAX_CAP_THOUSANDS)
         rows = [_row("Rule", blocks.segments("autocompact", RULES, rule))]
         for slider, value in _amounts(policy).items():
             # A track never shrinks, or its handle would run away from the pointer.
@@ -150,8 +156,10 @@ def _values(policy: Policy) -> Block:
 
 
 def _row(label: Child, *controls: Child, key: str = "rule") -> Html:
-    name = tag("span", label, style="flex:0 0 158px;white-space:nowrap;")
-    return tag("div", name, *controls, data_key=key, style=style.ROW + "font-size:13px;height:32px;")
+    width = "flex:1 1 40px;max-width:158px;" if key == "rule" else "flex:0 0 158px;"
+    name = tag("span", label, style=f"{width}white-space:nowrap;")
+    look = "font-size:13px;min-height:32px;flex-wrap:wrap;gap:0 8px;"
+    return tag("div", name, *controls, data_key=key, style=style.ROW + look)
 
 
 def _slider(slider: Slider, value: int, end: int, *, applies: bool, decides: bool) -> Html:

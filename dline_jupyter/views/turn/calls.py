@@ -220,7 +220,7 @@ def question(asked: Question, number: int) -> Html:
         tag("div", style.warning(asked.caveat), style=f"{SECTION}padding:6px 12px;")
         if asked.caveat
         else None,
-        tag("div", choices, style=f"{style.ROW}{SECTION}flex-wrap:wrap;padding:8px 12px;"),
+        tag("div", choices, data_form=True, style=f"{style.ROW}{SECTION}flex-wrap:wrap;padding:8px 12px;"),
         class_="dline-question",
         data_key=f"question {number}",
         data_summon=True,
@@ -237,7 +237,7 @@ def _verdicts(asked: Question, number: int) -> Child:
         class_="dline-field",
         data_field="reason",
         placeholder="Reason, or what to do instead",
-        aria_label="Reason for denying",
+        aria_label="Reason",
         style="flex:1;",
     )
     deny = style.button("Deny", f"deny {number}", data_submit=True)
@@ -245,5 +245,5 @@ def _verdicts(asked: Question, number: int) -> Child:
     return (
         style.button("Allow", f"allow {number}", primary=True),
         style.button("Allow for this kernel", f"allow-for-kernel {number}", title=always),
-        tag("span", reason, deny, data_form=True, style=style.ROW + "flex:1 1 260px;"),
+        tag("span", reason, deny, style=style.ROW + "flex:1 1 260px;"),
     )

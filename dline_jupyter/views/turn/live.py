@@ -93,6 +93,8 @@ class Live:
                 action = self._answers.get()
                 for verdict in ("allow", "allow-for-kernel", "deny"):
                     if action.name == f"{verdict} {number}":
+                        if verdict != "deny" and self.notes:
+                            self._add_note(self.notes, action.value)
                         return Decision(verdict, action.value.strip())
         finally:
             self._asked = None

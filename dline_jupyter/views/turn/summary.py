@@ -11,6 +11,11 @@ from dline_jupyter.views.html.tags import Child, Html, tag
 FOLDED = "⎿ Compacted (ctrl+o to see full summary)"
 UNFOLDED = "✻ Conversation compacted"
 READY = "A summary is ready. It takes effect when the context is at the trigger."
+# Few fonts have the corner's character, so it is drawn.
+CORNER = (
+    "display:inline-block;width:6px;height:8px;margin:0 2px 3px 2px;overflow:hidden;color:transparent;"
+    f"border-left:1px solid {style.GREY};border-bottom:1px solid {style.GREY};"
+)
 LOOK = f"{style.CARD}padding:10px 12px;margin:8px 0;background-color:{style.tint(style.VIOLET, 0.05)};"
 
 
@@ -123,7 +128,12 @@ def stage(progress: CompactionProgress | None) -> str:
 def folded(prose: Prose, live: bool) -> Html:
     return tag(
         "details",
-        tag("summary", FOLDED, style="display:block;cursor:pointer;font-size:13px;"),
+        tag(
+            "summary",
+            tag("span", FOLDED[0], style=CORNER),
+            FOLDED[1:],
+            style="display:block;cursor:pointer;font-size:13px;",
+        ),
         tag(
             "div",
             tag("div", UNFOLDED, style=f"color:{style.VIOLET};{style.STRONG}"),

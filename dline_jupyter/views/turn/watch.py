@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
+from dline_jupyter.errors import DlineError
 from dline_jupyter.events import Event, Notice, Undone, Verdict
 from dline_jupyter.kernel.host import IPythonHost
 from dline_jupyter.kernel.output import publisher
@@ -56,7 +57,11 @@ def watch(
             stack.enter_context(stage.attending(live))
             stack.enter_context(host.asking(live.ask))
             stack.enter_context(live.painting())
-        return run.result()
+        try:
+            return run.result()
+        except DlineError:
+            turn.drop_failed_compaction()
+            raise
 
 
 class Output:

@@ -60,6 +60,10 @@ class Feed(Surface):
         """Each page that still shows this widget answers with the action "here"."""
         self.send({"roll_call": True})
 
+    def give_back(self, text: str) -> None:
+        """Put text that was not sent back into the chat box's field."""
+        self.send({"draft": well_formed(text)})
+
     def host(self, guest: Surface | None) -> None:
         """Take over a surface, in place of the last one. Its clicks then need no tap of their own."""
         with self._lock:

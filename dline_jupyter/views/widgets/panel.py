@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dline_jupyter import interrupts
 from dline_jupyter.errors import DlineError
 from dline_jupyter.session.report import Report
-from dline_jupyter.settings import Dline, folders
+from dline_jupyter.settings import Dline
 from dline_jupyter.settings.schema import NAMES
 from dline_jupyter.views.html import blocks, style
 from dline_jupyter.views.html.blocks import Block
@@ -52,10 +52,14 @@ class Panel(Surface):
             self.show(self._html())
 
     def save(self, settings: Dline, names: Iterable[str]) -> None:
-        settings.save(names)
+        said = settings.save(names)
         settings.refresh()
-        saved = style.callout(style.GREEN, "✓", f"Saved to {folders.config_file()}")
+        saved = style.callout(style.GREEN, "✓", said)
         self.outcome = Block(tag("div", saved, role="status"))
+
+    def redraw(self) -> None:
+        with self._drawing:
+            self.show(self._html())
 
     def close(self) -> None:
         if self._following:
@@ -65,9 +69,8 @@ class Panel(Surface):
 
     def _follow(self, _change: object) -> None:
         if not self._acting:
-            with self._drawing:
-                self.outcome = None
-                self.show(self._html())
+            self.outcome = None
+            self.redraw()
 
     def _html(self) -> Html:
         return blocks.framed(self._block(live=True), self.report.theme)

@@ -5,6 +5,9 @@ const TEXT_FIELDS = "textarea, input:not([type=range], [type=checkbox], [type=ra
 const HOMES = "[data-guest], .dline-surface";
 const INPUT_INTERVAL_MS = 50;
 const AIMING_MS = 700;
+const ECHO_MS = 400;
+const ENDED = ["restarting", "autorestarting", "dead"];
+const GONE = "The kernel has stopped or restarted, so this no longer responds. Run the cell again.";
 
 const keyOf = (node) => node.dataset?.key;
 const alike = (a, b) => a.nodeName === b.nodeName && keyOf(a) === keyOf(b);
@@ -68,7 +71,7 @@ function draw(element, html) {
 
 function attend(root, focused) {
   for (const element of root.querySelectorAll("[data-focus]")) {
-    if (!focused.has(element)) element.focus({ preventScroll: true });
+    if (!focused.has(element) && inSight(root)) element.focus({ preventScroll: true });
     focused.add(element);
   }
   for (const element of root.querySelectorAll("[data-reveal]")) {
@@ -77,6 +80,63 @@ function attend(root, focused) {
     const [inner, outer] = [element.getBoundingClientRect(), pane.getBoundingClientRect()];
     pane.scrollTop += Math.min(0, inner.top - outer.top) || Math.max(0, inner.bottom - outer.bottom);
   }
+}
+
+/** A value that the kernel has refused goes back to the one in force, unless its handle is still held. */
+function springBack(root) {
+  if (!root.querySelector("[role=alert]")) return;
+  for (const slider of root.querySelectorAll("[type=range]:not(:active)")) slider.value = slider.defaultValue;
+}
+
+function toggleDetails(root) {
+  const all = [...root.querySelectorAll("details.dline-details")];
+  const open = all.some((one) => !one.open);
+  for (const one of all) one.open = open;
+}
+
+/** Closes the panel that is shown inside this view, or else hands the keyboard back to the notebook. */
+function leave(root) {
+  const close = root.querySelector("[data-action='dismiss']");
+  close?.click();
+  if (close) root.querySelector(".dline-composer")?.focus();
+  else root.closest(".jp-Cell")?.focus({ preventScroll: true });
+}
+
+/** Returns a function for when the view goes. If it had the keyboard, its cell gets it. */
+function keepFocus(root) {
+  let cell = null;
+  root.addEventListener("focusin", () => (cell = root.closest(".jp-Cell")));
+  root.addEventListener("focusout", () => {
+    setTimeout(() => {
+      if (root.isConnected && !root.contains(document.activeElement)) cell = null;
+    });
+  });
+  return () =>
+    setTimeout(() => {
+      if (document.activeElement === document.body) cell?.focus({ preventScroll: true });
+    });
+}
+
+/** Once the kernel has ended, says so and disables the controls. Returns a function that ends the watch. */
+function watchKernel(root, kernel) {
+  const end = () => {
+    if (root.ariaDisabled) return;
+    root.ariaDisabled = "true";
+    for (const control of root.querySelectorAll(".dline-button, .dline-segments button, input, textarea")) {
+      control.disabled = true;
+    }
+    const note = Object.assign(document.createElement("div"), { className: "dline-gone", role: "status" });
+    note.textContent = GONE;
+    root.before(note);
+  };
+  const follow = (_, status) => ENDED.includes(status) && end();
+  // Not every front end's widget manager shows its kernel.
+  kernel?.statusChanged?.connect(follow);
+  kernel?.disposed?.connect(end);
+  return () => {
+    kernel?.statusChanged?.disconnect(follow);
+    kernel?.disposed?.disconnect(end);
+  };
 }
 
 function belongsToTarget({ key, target }) {
@@ -92,6 +152,7 @@ function listen(root, model) {
   const page = Math.random().toString(36).slice(2);
   let number = 0;
   const send = (source, name, value = "") => {
+    if (root.ariaDisabled) return;
     const guest = source.closest("[data-guest]")?.dataset.guest ?? "";
     model.send({ name, value: String(value), guest, page, number: ++number });
   };
@@ -114,6 +175,7 @@ function listen(root, model) {
   root.addEventListener("change", ({ target }) => {
     if (target.matches("[data-settled]")) moved.add(target);
     flush();
+    setTimeout(springBack, ECHO_MS, root);
   });
 
   // These buttons go once clicked. Leaving the focus and the selected cell alone keeps Shift+Enter going.
@@ -136,7 +198,13 @@ function listen(root, model) {
   });
 
   root.addEventListener("keydown", (event) => {
+    if (event.ctrlKey && event.key === "o") {
+      toggleDetails(root);
+      event.preventDefault();
+    }
     if (event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
+    // At any key, JupyterLab would move the focus to the cell.
+    event.stopPropagation();
     const entered = (selector) => event.key === "Enter" && event.target.matches(selector);
     const filter = (event.target.closest("[data-guest]") ?? root).querySelector("[data-filter]");
     // JupyterLab cancels Enter's own effect inside a cell: it makes no new line and no change event.
@@ -146,17 +214,20 @@ function listen(root, model) {
       moved.add(event.target);
       flush();
     } else if (entered("[data-field]")) {
-      event.target.closest("[data-form]").querySelector("[data-submit], .dline-primary")?.click();
+      event.target.closest("[data-form]").querySelector("[data-submit]").click();
+    } else if (entered("button, summary, a, [type=checkbox]")) {
+      event.target.click();
     } else if (relayed(event) && !belongsToTarget(event) && !(event.key === " " && filter?.value)) {
       flush();
       send(event.target, "key", event.key);
+    } else if (event.key === "Escape") {
+      leave(root);
     } else {
       const typing = event.key.length === 1 && !event.target.matches(FIELDS) && !belongsToTarget(event);
       if (typing) filter?.focus();
       return;
     }
     event.preventDefault();
-    event.stopPropagation();
   });
   send(root, "ready");
   return (name) => send(root, name);
@@ -208,6 +279,8 @@ function patcher(root, embed) {
     embed();
     const summons = list.querySelector("[data-summon]");
     if (summons && !met.has(summons) && inSight(root)) summons.scrollIntoView({ block: "nearest" });
+    // Somebody who answered the last question by keyboard is taken to the next, but not onto its Allow.
+    if (summons && !met.has(summons) && document.activeElement === root) summons.focus();
     if (summons) met.add(summons);
   };
 
@@ -229,6 +302,11 @@ function patcher(root, embed) {
   };
 }
 
+function giveBack(field, text) {
+  field.value = [text, field.value].filter(Boolean).join("\n");
+  field.focus({ preventScroll: true });
+}
+
 function inSight(element) {
   const { top, bottom } = element.getBoundingClientRect();
   return bottom > 0 && top < window.innerHeight;
@@ -243,6 +321,7 @@ function render({ model, el }) {
   const focused = new WeakSet();
   const show = (element, html) => {
     draw(element, html);
+    springBack(root);
     requestAnimationFrame(() => attend(root, focused));
   };
   const patch = patcher(root, embedder(root, model.widget_manager));
@@ -250,11 +329,16 @@ function render({ model, el }) {
   model.on("msg:custom", (message) => {
     if ("guest" in message) show(root.querySelector("[data-guests]"), message.guest);
     else if ("roll_call" in message) tell("here");
+    else if ("draft" in message) giveBack(root.querySelector(".dline-composer"), message.draft);
     else patch(message);
   });
   show(root, model.get("html"));
   const tell = listen(root, model);
+  const returnFocus = keepFocus(root);
+  const endWatch = watchKernel(root, model.widget_manager?.kernel);
   return () => {
+    returnFocus();
+    endWatch();
     try {
       if (root.querySelector("[data-action='stop']")) tell("gone");
     } catch {

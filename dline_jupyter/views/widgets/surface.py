@@ -5,7 +5,7 @@ In the HTML:
   ("true" or "false"). Anything else sends its `data-value` when clicked.
   With `data-settled`, a field waits for Enter or blur. A `data-filter` field takes typing from anywhere.
 - `data-field="name"` marks a field that stays in the page until an action in the same `data-form` element
-  sends it as the value and empties it. Enter in the field clicks that form's primary button.
+  sends it as the value and empties it. Enter in the field clicks that form's `data-submit`.
 - `data-key="id"` keeps an element's identity when its neighbours come and go.
 - `data-embed="id"` holds a view of the widget with that id.
 - `data-reveal` scrolls an element into view within its scrolling parent, and `data-focus` focuses a new one.
@@ -66,6 +66,9 @@ class Surface(anywidget.AnyWidget):
 
     def when_over(self, callback: Callable[[], None]) -> None:
         """Call this once the view has been shown. One that ends by itself will then call `callback`."""
+
+    def follow_conversation(self) -> None:
+        """Called after each prompt and command. Most views are of one moment, and do nothing."""
 
     def close(self) -> None:
         if self.comm is not None:
