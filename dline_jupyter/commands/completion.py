@@ -5,9 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from IPython.core.completer import SimpleCompletion
 from traitlets import Bool, Enum
 
 from dline_jupyter.commands import table
@@ -20,15 +18,14 @@ MAGIC_LINE = re.compile(rf"[ \t]*%(dline|{'|'.join(table.MAGICS)})[ \t]+(.*)")
 CELL_START = re.compile(r"^[ \t]*%%dline\s", re.MULTILINE)
 
 
-def complete(context: Any, settings: Dline, variables: Callable[[], Iterable[str]]) -> dict[str, Any]:
-    """An IPython matcher's result."""
-    lines = context.full_text.split("\n")[: context.cursor_line]
-    text = _typed("\n".join([*lines, context.text_until_cursor]))
-    if text is None:
-        return {"completions": []}
+def complete(
+    source: str, settings: Dline, variables: Callable[[], Iterable[str]]
+) -> tuple[str, list[str]] | None:
+    """The end of the source that is to be replaced, and what may replace it. None in ordinary code."""
+    if (text := _typed(source)) is None:
+        return None
     fragment, choices = _choices(text, settings, variables)
-    found = [SimpleCompletion(choice, type="keyword") for choice in choices if choice.startswith(fragment)]
-    return {"completions": found, "matched_fragment": fragment, "suppress": True, "ordered": True}
+    return fragment, [choice for choice in choices if choice.startswith(fragment)]
 
 
 def _typed(source: str) -> str | None:

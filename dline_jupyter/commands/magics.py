@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from IPython.core.completer import context_matcher
 from IPython.core.magic import no_var_expand
 
-from dline_jupyter.commands import table
+from dline_jupyter.commands import matchers, table
 from dline_jupyter.commands.verbatim import LINE_MAGIC, Verbatim, joined
 
 LINE_MAGICS = ("dline", *table.MAGICS)
@@ -22,12 +21,8 @@ Enter = Callable[[str | None], None]  # takes a prompt or a command; None opens 
 
 
 @contextmanager
-def installed(shell: Any, enter: Enter, completions: Callable[[Any], dict[str, Any]]) -> Iterator[None]:
+def installed(shell: Any, enter: Enter, complete: matchers.Complete) -> Iterator[None]:
     functions = {name: _command(enter, name) for name in table.MAGICS} | {"dline": _dline(enter)}
-
-    def complete(context: Any) -> Any:  # IPython marks the function, which a method can't be
-        return completions(context)
-
     with ExitStack() as stack:
         for name, function in functions.items():
             stack.enter_context(_registered(shell, "line", name, function))
@@ -37,8 +32,8 @@ def installed(shell: Any, enter: Enter, completions: Callable[[Any], dict[str, A
         stack.callback(shell.input_transformers_cleanup.remove, verbatim)
         shell.prefilter_manager.register_checker(checker := _NoAutomagic(shell.prefilter_manager))
         stack.callback(shell.prefilter_manager.unregister_checker, checker)
-        shell.Completer.custom_matchers.append(context_matcher(identifier="dline", priority=100)(complete))
-        stack.callback(shell.Completer.custom_matchers.remove, complete)
+        shell.Completer.custom_matchers.append(matcher := matchers.matcher(shell, complete))
+        stack.callback(shell.Completer.custom_matchers.remove, matcher)
         yield
 
 

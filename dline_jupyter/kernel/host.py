@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from dline_jupyter import forks
 from dline_jupyter.host import Activity, Cell, Decision, OnOutput, Question, own_variables
-from dline_jupyter.kernel import typed
+from dline_jupyter.kernel import comms, typed
 from dline_jupyter.kernel.cells import Cells
-from dline_jupyter.kernel.replacing import replaced
 from dline_jupyter.kernel.tap import has_page
 from dline_jupyter.messages import Outcome, well_formed
 
@@ -58,11 +57,7 @@ class IPythonHost:
 
     def sparing_widgets(self) -> AbstractContextManager[None]:
         """Where nobody can click, keep new widgets from the front end, which would save their state."""
-        if self.can_click():
-            return nullcontext()
-        import comm
-
-        return replaced(comm, create_comm=comm.DummyComm)
+        return nullcontext() if self.can_click() else comms.silenced()
 
     @contextmanager
     def asking(self, ask: Asker) -> Iterator[None]:

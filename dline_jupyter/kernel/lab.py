@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from dline_jupyter.errors import DlineError
 from dline_jupyter.interrupts import interrupt
+from dline_jupyter.kernel import comms
 from dline_jupyter.kernel.tap import tap
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from dline_jupyter.session.session import Session
 
 TARGET = "dline"
+ELSEWHERE = "/jupyter-server"
 GREETING_SECONDS = 10
 REPLY_SECONDS = 30
 
@@ -128,8 +130,10 @@ class Lab:
 
     def _file(self, page: _Page | None) -> str:
         started_as = os.environ.get("JPY_SESSION_NAME", "")
-        if not (page and started_as):
+        if not page:
             return started_as
+        if not started_as:  # a gateway's kernel: the file is elsewhere, and its name finds the conversation
+            return f"{ELSEWHERE}/{page.path}"
         moved = posixpath.relpath(f"/{page.path}", posixpath.dirname(f"/{self._first_path}"))
         return os.path.normpath(Path(started_as).parent / moved)
 
@@ -143,9 +147,7 @@ class Lab:
         return "deletedCells" in self._request().get("metadata", {})
 
     def _open(self, comm_id: str) -> None:
-        from comm import create_comm
-
-        comm = create_comm(target_name=TARGET, comm_id=comm_id)
+        comm = comms.create(TARGET, comm_id)
         comm.on_msg(lambda message: self._receive(message["content"]["data"]))
         self._comms.append(comm)
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from tests.browser.lab import LOAD
-from tests.scripted import call, say
+from tests.scripted import call, fail, say
 
 ROOT = Path(__file__).parents[2]
 IMAGES = ROOT / "docs/images"
@@ -23,7 +23,12 @@ sales = pd.concat(
     pd.DataFrame({"day": days, "region": name, "revenue": dice.normal(400 + 400 * rate * year, 60)})
     for name, rate in growth.items()
 )
+reviews = pd.Series([f"My review of order {number}." if number % 25 else None for number in range(1_200)])
 """
+ROWS = """\
+from typing import Literal
+from dline_jupyter import ask_each
+moods = ask_each("How does this customer feel?", reviews, Literal["good", "bad"])"""
 PLOT = """\
 monthly = sales.pivot_table("revenue", sales.day.dt.month, "region", "sum")
 monthly.plot(figsize=(7.5, 2.3), title="Revenue by month", xlabel="Month", ylabel="€")
@@ -39,11 +44,10 @@ def conclusion(request):
     )
 
 
-def sample_year():
-    """The cell of the cost tour that makes up a year of requests."""
-    cells = json.loads((ROOT / "notebooks/cost-and-usage.ipynb").read_text("utf-8"))["cells"]
-    source = next(text for cell in cells if "TemporaryDirectory" in (text := "".join(cell["source"])))
-    return f"{source}\n%env DLINE_HOME={{sample.name}}"
+def rating(request):
+    if "order 13" in request.text:
+        return fail(400, "The content filter refused this text.")
+    return say('{"value": "good"}', delay=0.02)
 
 
 def test_take_the_pictures(lab, provider, home, monkeypatch):
@@ -53,7 +57,7 @@ def test_take_the_pictures(lab, provider, home, monkeypatch):
     monkeypatch.setenv("DLINE_PERMISSION_MODE", "auto")
     IMAGES.mkdir(exist_ok=True)
     prompts = "%dline Which region in sales grew fastest? Plot it.", "%dline Audit every month."
-    notebook = lab.open(LOAD + DATA, *prompts, "%context", sample_year(), "%dline /stats", width=1_080)
+    notebook = lab.open(LOAD + DATA, *prompts, "%context", ROWS, "%dline /stats sample", width=1_080)
     notebook.width(1_080, 1_400)
 
     def picture(name, index):
@@ -77,7 +81,8 @@ def test_take_the_pictures(lab, provider, home, monkeypatch):
     notebook.run(2)
     notebook.evaluate("cells[2].model.outputs.clear()")
     picture("context", 3)
-    notebook.run(4)
+    provider.respond = rating
+    picture("rows", 4)
     notebook.theme("dark")
     picture("stats", 5)
     assert not notebook.errors and not provider.refusals

@@ -27,6 +27,11 @@ def until(condition, what, pause=time.sleep):
     return result
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 def write_json(path, value):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(value))
@@ -38,14 +43,13 @@ def ours(name):
 
 
 class Server:
-    def __init__(self, folder):
+    def __init__(self, folder, prefix=""):
         self.folder = folder
         self.root = folder / "root"
         self.root.mkdir()
         self.token = secrets.token_hex()
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        self.url = f"http://127.0.0.1:{port}"
+        self.port = port = free_port()
+        self.url = f"http://127.0.0.1:{port}{prefix}"
         self.api = httpx.Client(
             base_url=f"{self.url}/api",
             headers={"Authorization": f"token {self.token}"},
@@ -65,9 +69,12 @@ class Server:
         environment |= {name: str(folder / path) for name, path in private.items()}
         self.log = folder / "server.log"
         with self.log.open("w") as log:
-            command = [sys.executable, "-m", "jupyterlab"]
+            command = self.command(environment)
             self._process = subprocess.Popen(command, env=environment, cwd=folder, stdout=log, stderr=log)
         until(self._answers, "the Jupyter server")
+
+    def command(self, environment):
+        return [sys.executable, "-m", "jupyterlab"]
 
     def _configure(self, port):
         write_json(

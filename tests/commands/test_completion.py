@@ -1,3 +1,4 @@
+import IPython
 import pytest
 
 
@@ -25,4 +26,7 @@ def test_completion(kernel, typed, expected):
     (kernel.directory / "data").mkdir()
     (kernel.directory / "data/raw.csv").touch()
     (kernel.directory / "sales.csv").touch()
-    assert sorted(kernel.complete(typed)) == expected
+    offered = sorted(kernel.complete(typed))
+    if IPython.version_info < (8, 6):  # it can't be told to leave out its own
+        offered = [each for each in offered if each in expected]
+    assert offered == expected

@@ -47,3 +47,35 @@ def test_headless_run_among_two_notebooks_with_one_prompt_needs_the_setting(is_n
     kernel.ok(f"%config Dline.notebook = {'first.ipynb' if is_named else ''!r}")
     text = kernel.ok("%dline about owls", cell="", stdin=False).text
     assert ("replayed" in text, "DLINE_NOTEBOOK" in text) == (is_named, not is_named)
+
+
+def test_conversation_in_vs_code_goes_on_and_replays_though_its_cells_are_numbered_anew(provider, tmp_path):
+    """VS Code sends a cell's URI as its id, which goes by the cell's place when the file was opened."""
+    path, prompts = tmp_path / "analysis.ipynb", ["%dline about owls", "%dline about bats"]
+    start = f"__import__('os').environ.pop('JPY_SESSION_NAME'); __vsc_ipynb_file__ = {str(path)!r}"
+
+    def session(sources, first):
+        with Kernel(tmp_path, provider.environment, load=False) as kernel:
+            kernel.ok(start, cell="")
+            runs = [
+                kernel.ok(source, cell=f"vscode-notebook-cell:{path}#W{number}sZmlsZQ%3D%3D")
+                for number, source in enumerate(["%load_ext dline_jupyter", *sources], first)
+            ]
+        cells = [nbformat.v4.new_code_cell(source) for source in sources]
+        for cell, run in zip(cells, runs[1:], strict=True):
+            cell.outputs = [nbformat.v4.new_output("display_data", each["data"]) for each in run.outputs]
+        nbformat.write(nbformat.v4.new_notebook(cells=cells), path)
+        return ["replayed" in run.text for run in runs[1:]]
+
+    assert session(prompts, 0) == [False, False]
+    assert session([*prompts, "%dline and moths"], 1) == [True, True, False]
+    assert len(provider.turns) == 3 and "owls" in provider.turns[2].text and "bats" in provider.turns[2].text
+
+
+def test_resume_counts_the_older_conversations_and_finds_them(kernel, provider):
+    kernel.ok("from dline_jupyter import ask\nask('About Penguins')\nfor n in range(24): ask(f'Row {n}')")
+    listed = kernel.ok("/resume").text
+    assert "And 5 older" in listed and "Penguins" not in listed
+    found = kernel.ok("/resume penguins").text
+    assert "About Penguins" in found and "Row" not in found
+    assert "no conversation" in kernel.fails("/resume walruses")

@@ -12,27 +12,14 @@ STATE = """[
 
 def test_public_names():
     assert set(dline_jupyter.__all__) == {
-        *("ask", "tool", "on", "requests", "Answer"),
+        *("ask", "ask_each", "tool", "on", "requests", "simulate", "Answer"),
         *("DlineError", "SettingError", "ArchiveError", "CompactionError", "LimitReached", "Stopped"),
         *("ApprovalUnavailable", "ProviderError", "AuthenticationError", "TransientError", "ContextOverflow"),
-        *(
-            "Event",
-            "TurnStarted",
-            "TextDelta",
-            "ThinkingDelta",
-            "Retracted",
-            "Retrying",
-            "Replied",
-            "TurnFinished",
-        ),
+        *("InvalidReply", "Event", "TurnStarted", "TextDelta", "ThinkingDelta", "Retracted", "Retrying"),
+        *("Replied", "AnswerWithdrawn", "TurnFinished", "RowsProgress"),
         *("CallStarted", "CallOutput", "CallFinished", "TodoChanged", "Notice", "Preparing", "Metered"),
-        *(
-            "CompactionStarted",
-            "CompactionProgress",
-            "SummaryDelta",
-            "CompactionFinished",
-            "CompactionFailed",
-        ),
+        *("CompactionStarted", "CompactionProgress", "SummaryDelta"),
+        *("CompactionFinished", "CompactionFailed"),
     }
     assert all(getattr(dline_jupyter, name).__name__ == name for name in dline_jupyter.__all__)
     assert not hasattr(dline_jupyter, "Session")
@@ -86,7 +73,7 @@ def test_conversation_survives_a_reload(kernel, provider):
 
 
 def test_widgets_close_when_their_cell_runs_again_and_when_dline_is_unloaded(kernel):
-    comms, panels = "len(__import__('comm').get_comm_manager().comms)", "%autocompact\n%cost\n%dline"
+    comms, panels = "len(get_ipython().kernel.comm_manager.comms)", "%autocompact\n%cost\n%dline"
     before = kernel.value(comms)
     kernel.ok(panels, cell="a")
     once = kernel.value(comms)

@@ -143,3 +143,14 @@ def test_code_below_more_of_a_prompt_is_never_dropped_in_silence(below, kernel, 
 def test_prose_that_quotes_code_is_still_one_prompt(below, kernel, provider):
     kernel.ok(f"%dline Describe it\n{below}")
     assert provider.turns[0].last.text.endswith(f"Describe it\n{below}")
+
+
+@pytest.mark.parametrize("word", ["Thanks", "Thanks!", "thanks", "谢谢"])
+def test_lone_word_below_a_prompt_belongs_to_it(word, kernel, provider):
+    kernel.ok(f"%dline Sum it\n{word}")
+    assert provider.turns[0].last.text.endswith(f"Sum it\n{word}")
+
+
+def test_name_that_the_prompt_asks_for_is_shown_below_it(kernel, provider):
+    kernel.ok("Totals = 7")
+    assert kernel.ok("%dline Update Totals\nTotals").text.endswith("7")

@@ -108,7 +108,8 @@ def test_nobody_can_be_asked_without_an_input_box(kernel):
 
 
 def test_widget_message_never_waits_for_an_input_box(kernel):
-    kernel.ok(f"import comm; comm.create_comm(comm_id='box').on_msg(lambda _: print({QUESTIONS}))")
+    kernel.ok("from dline_jupyter.kernel import comms")
+    kernel.ok(f"comms.create('test', 'box').on_msg(lambda _: print({QUESTIONS}))")
     assert kernel.finish(kernel.send("box", {})).stdout == "[None, None, None]\n"
 
 

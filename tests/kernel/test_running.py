@@ -1,5 +1,7 @@
 import json
+import sys
 
+import IPython
 import pytest
 
 KEY = "sk-test-0123456789abcdefghij"
@@ -65,6 +67,8 @@ def test_last_value_history_and_count_are_untouched(kernel, python):
     ],
 )
 def test_every_way_of_showing_something_is_captured(python, code, expected):
+    if "= !" in code and IPython.version_info < (8,) and sys.version_info >= (3, 12):
+        pytest.skip("IPython 7 can't read this line on a newer Python, in the user's own cell either")
     outcome = python(code)
     assert expected in outcome["text"]
     assert not outcome["is_error"]

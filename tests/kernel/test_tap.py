@@ -2,13 +2,13 @@ import pytest
 
 SETUP = """
 import socket, threading, time
-from comm import create_comm
+from dline_jupyter.kernel import comms
 from dline_jupyter.kernel.output import publisher
 from dline_jupyter.interrupts import interrupt
 from dline_jupyter.kernel.tap import on_main, tap
 heard, ordinary, clicked = [], [], threading.Event()
 for name in "ab":
-    create_comm(target_name="test", comm_id=name).on_msg(lambda m: ordinary.append(m["content"]["data"]))
+    comms.create("test", name).on_msg(lambda m: ordinary.append(m["content"]["data"]))
 def click(data):
     heard.append(data)
     clicked.set()
@@ -93,7 +93,7 @@ def test_work_from_another_thread_runs_on_the_main_one_and_can_be_interrupted(ke
         SETUP + "def work():\n"
         "    heard.append(threading.current_thread() is threading.main_thread())\n"
         "    open('started', 'w').close(); time.sleep(600)\n"
-        "create_comm(comm_id='go').on_msg(lambda _: threading.Thread(target=on_main, args=[work]).start())"
+        "comms.create('test', 'go').on_msg(lambda _: threading.Thread(target=on_main, args=[work]).start())"
     )
     kernel.send("go", {})
     kernel.until((kernel.directory / "started").exists)

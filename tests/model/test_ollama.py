@@ -13,8 +13,8 @@ import pytest
 
 from dline_jupyter.errors import LimitReached
 from dline_jupyter.events import CallFinished, CompactionFinished
-from dline_jupyter.providers import embedded
 from tests.checkups import examined, failures
+from tests.model.conftest import SMALL
 from tests.model.test_conversations import SMALL_WINDOW, said
 
 pytestmark = [pytest.mark.model, pytest.mark.slow, pytest.mark.timeout(1_800)]
@@ -73,7 +73,7 @@ def ollama(tmp_path_factory):
 def modelfile():
     from dline_jupyter.providers.embedded.files import gguf_file
 
-    weights = gguf_file(embedded.DEFAULT_MODEL, lambda *_: None)
+    weights = gguf_file(SMALL, lambda *_: None)
     return f'FROM {weights}\nTEMPLATE """{TEMPLATE}"""\nPARAMETER temperature 0\nPARAMETER stop <|im_end|>'
 
 
