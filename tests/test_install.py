@@ -54,7 +54,9 @@ def repository(run, folder):
 
 
 @pytest.mark.parametrize("source", [wheel, repository])
-def test_installed_package_runs_a_turn_and_jupyterlab_lists_its_extension(source, run, tmp_path, provider):
+def test_installed_package_runs_the_quickstart_and_jupyterlab_lists_its_extension(
+    source, run, tmp_path, provider
+):
     run("pip", "install", "--no-compile", source(run, tmp_path), "jupyterlab")
 
     [listed] = [
@@ -78,6 +80,11 @@ def test_installed_package_runs_a_turn_and_jupyterlab_lists_its_extension(source
     assert "The total is twelve." in turn
     assert "Context Usage" in grid
     assert f"12 {tmp_path / 'environment'}" in check
+
+    run("pip", "install", "--no-compile", "pandas")
+    shutil.copy(ROOT / "notebooks/quickstart.ipynb", tmp_path)
+    run("jupyter", "execute", "quickstart.ipynb")
+    assert "dline_jupyter" not in (tmp_path / "quickstart-frozen.ipynb").read_text("utf-8")
 
 
 def test_extension_has_the_version_of_the_package():

@@ -1,5 +1,7 @@
 """The tours run top to bottom on the embedded model, with nobody there to click."""
 
+import os
+import re
 from pathlib import Path
 
 import nbformat
@@ -8,6 +10,7 @@ from nbclient import NotebookClient
 
 from dline_jupyter.archive.database import Database
 from dline_jupyter.archive.ledger import Ledger
+from dline_jupyter.messages import RECORD_TYPE, WIDGET_TYPE
 from dline_jupyter.providers import embedded
 from tests.needs import missing
 
@@ -16,9 +19,18 @@ PATIENCE_SECONDS = 1_800  # the first tour may have to download the model
 
 # What each must show, whatever the model says.
 SIGHTS = {
-    "quickstart": ["715", "average_price", "Context Usage", "Total cost"],
-    "context-and-compaction": ["until auto-compact", "Compacted", "Restored", "1 compaction"],
-    "thresholds": ["Compression point (%)", "economy", '"trigger": 2000'],
+    "quickstart": [
+        "715",
+        "average_price",
+        "Changed sales",
+        "Undid turn 3",
+        "quickstart-frozen.ipynb",
+        "Context Usage",
+        "Total cost",
+    ],
+    "context-and-compaction": ["until auto-compact", "Compacted", "Restored", " compaction"],
+    "many-rows": ["Answered 5 of 6 rows", "5 from an earlier run", "Ticket("],
+    "thresholds": ["Compression point (%)", "economy", "Context Usage", '"trigger": 2000'],
     "cost-and-usage": ["Cache hit rate", '"unpriced_requests": 0', "sample-large", "Longest streak"],
 }
 
@@ -32,9 +44,26 @@ def shown(notebook):
     return "\n".join(output.get("text") or output.get("data", {}).get("text/plain", "") for output in outputs)
 
 
-def test_every_tour_is_listed_here_and_kept_without_outputs():
-    assert {path.stem for path in TOURS.glob("*.ipynb")} == set(SIGHTS)
-    assert not any(cell.get("outputs") for name in SIGHTS for cell in read(name).cells)
+def save(notebook, name):
+    """Without records, so that a reader's first run asks their own model."""
+    notebook.metadata = read(name).metadata
+    for cell in notebook.cells:
+        cell.metadata = {}
+        for output in cell.get("outputs", ()):
+            output.get("data", {}).pop(RECORD_TYPE, None)
+    nbformat.write(notebook, TOURS / f"{name}.ipynb")
+
+
+def test_every_tour_is_listed_here():
+    assert {path.stem for path in TOURS.glob("*.ipynb") if "frozen" not in path.stem} == set(SIGHTS)
+
+
+@pytest.mark.parametrize("name", SIGHTS)
+def test_tour_reads_well_unrun_and_holds_no_path_or_private_name(name):
+    notebook, text = read(name), (TOURS / f"{name}.ipynb").read_text("utf-8")
+    assert [sight for sight in SIGHTS[name] if sight not in shown(notebook)] == []
+    assert not re.search(r"""["' >]/(tmp|home|root|Users|work|var)/|site-packages|127\.0\.0\.1""", text)
+    assert not re.search(r"(from|import) dline_jupyter\.", text) and WIDGET_TYPE not in text
 
 
 @pytest.mark.model
@@ -46,8 +75,11 @@ def test_tour_runs_and_leaves_settings_and_statistics_true(name, home, tmp_path,
     monkeypatch.setenv("DLINE_PERMISSION_MODE", "auto")
     monkeypatch.setenv("DLINE_MAX_STEPS", "5")  # a model that goes round in circles makes a poor tour
     monkeypatch.setenv("DLINE_MODEL", embedded.DEFAULT_MODEL)
+    nbformat.write(read(name), tmp_path / f"{name}.ipynb")
     notebook = NotebookClient(read(name), resources={"metadata": {"path": tmp_path}}).execute()
     nbformat.write(notebook, tmp_path / f"{name}.ipynb")  # to read after a failure
+    if os.environ.get("SAVE_TOURS"):
+        save(notebook, name)
 
     assert [sight for sight in SIGHTS[name] if sight not in shown(notebook)] == []
     assert not (home / "config.toml").exists()

@@ -1,10 +1,11 @@
 """The rows, the prompt and the type that every labeller gets, and how it reports."""
 
 import json
-import resource
+import re
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 PROMPT = "Rate this customer's review."
@@ -30,5 +31,6 @@ def measure(label):
     ratings = label(rows)
     seconds, processor = time.perf_counter() - began, time.process_time() - processor
     assert list(ratings) == [Rating("good", 4)] * len(rows)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    # getrusage would give the peak of the process that started this one, if that is higher.
+    peak = 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
     print(json.dumps([seconds, processor, peak]))

@@ -46,13 +46,13 @@ def added_tokens():
 
 
 def run(rounds):
-    table = [["", "Rows", "At a time", "Time", "Floor", "Processor time", "Peak memory"]]
+    table = [["", "Rows", "At a time", "Time", "Floor", "Processor time"]]
     targets = [Target("Tokens added to a row", str(added_tokens()), "under 100", added_tokens() < 100)]
 
     def add(name, rows, concurrency, floor, figures):
-        seconds, processor, peak = figures
+        seconds, processor, _ = figures
         times = [duration(seconds), floor and duration(floor), duration(processor)]
-        table.append([name, f"{rows:,}", str(concurrency), *times, f"{peak / 1e6:.0f} MB"])
+        table.append([name, f"{rows:,}", str(concurrency), *times])
 
     for width in CONCURRENCIES:
         taken = in_turns(
@@ -69,5 +69,9 @@ def run(rounds):
         )
 
     add(DLINE.name, MANY_ROWS, CONCURRENCIES[0], "", figures := label(DLINE, MANY_ROWS, CONCURRENCIES[0], 0))
-    targets.append(Target(f"{MANY_ROWS:,} rows, memory", table[-1][-1], "under 200 MB", figures[2] < 200e6))
+    targets.append(
+        Target(
+            f"{MANY_ROWS:,} rows, memory", f"{figures[2] / 1e6:.0f} MB", "under 200 MB", figures[2] < 200e6
+        )
+    )
     return Figures(table, targets, versions=PYDANTIC_AI.versions())

@@ -15,6 +15,7 @@ from dline_jupyter.commands.script import as_markdown, scripts
 from dline_jupyter.conversation import history
 from dline_jupyter.errors import SettingError
 from dline_jupyter.kernel import copies
+from dline_jupyter.replay import saved
 from dline_jupyter.replay.notebook import Filed
 from dline_jupyter.replay.rebuilding import NOT_KEPT
 from dline_jupyter.replay.running import nodes_of
@@ -43,7 +44,7 @@ class _File(msgspec.Struct):
 def frozen(session: Session) -> bytes:
     """The cells are the page's, unsaved changes included, where the Lab extension offers them."""
     page = session.runtime.host.notebook()
-    file = _saved(session.notebook.path, needed=not page)
+    file = _saved(session.notebook.path or _headless_path(session), needed=not page)
     cells = _on_page(page({"action": "read"}), file) if page else file.cells
     freezer = _Freezer(session)
     made = [new for number, cell in enumerate(cells, 1) for new in freezer.cells_for(cell, number)]
@@ -53,6 +54,19 @@ def frozen(session: Session) -> bytes:
     metadata = KERNEL | {name: value for name, value in file.metadata.items() if name != "widgets"}
     notebook = {"cells": made, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
     return (json.dumps(notebook, indent=1, ensure_ascii=False) + "\n").encode(errors="replace")
+
+
+def _headless_path(session: Session) -> str:
+    """Nothing names a headless run's file. It is the setting's, or the one here with these prompts."""
+    if named := session.named_notebook():
+        return named
+    wanted = ["%dline /freeze", *(prompt.text for prompt in session.conversation.prompts.values())]
+    holders = [
+        str(path)
+        for path, file in saved.in_folder(session.report.free_area)
+        if all(any(text in cell.source for cell in file.cells) for text in wanted)
+    ]
+    return holders[0] if len(holders) == 1 else ""
 
 
 def _saved(path: str, *, needed: bool) -> _File:
@@ -69,11 +83,11 @@ def _saved(path: str, *, needed: bool) -> _File:
 def _on_page(reply: dict[str, Any], file: _File) -> list[_Cell]:
     if "error" in reply:
         raise SettingError(reply["error"])
-    saved = {cell.id: cell for cell in file.cells}
+    on_disk = {cell.id: cell for cell in file.cells}
     cells = msgspec.convert(reply["cells"], list[_Cell])
     for cell in cells:
-        if cell.id in saved:
-            cell.metadata, cell.attachments = saved[cell.id].metadata, saved[cell.id].attachments
+        if cell.id in on_disk:
+            cell.metadata, cell.attachments = on_disk[cell.id].metadata, on_disk[cell.id].attachments
     return cells
 
 

@@ -12,6 +12,7 @@ from dline_jupyter.conversation import branches
 from dline_jupyter.errors import SettingError
 from dline_jupyter.kernel import copies
 from dline_jupyter.replay import commands
+from dline_jupyter.settings import folders
 from dline_jupyter.tools.files.places import write_atomically
 from dline_jupyter.views.html.export import exported
 from dline_jupyter.views.html.static import View
@@ -88,4 +89,5 @@ def _written(extension: Extension, arguments: CommandLine, data: bytes) -> Path 
         raise SettingError(
             f"Can't write {name}: {getattr(error, 'strerror', error)}. Try another path."
         ) from None
-    return path
+    here = folders.working_directory()
+    return path.relative_to(here) if path.is_relative_to(here) else path  # the notebook may be shared

@@ -31,6 +31,10 @@ def status(extension: Extension, arguments: CommandLine) -> View:
 
 
 def stats(extension: Extension, arguments: CommandLine) -> View:
+    if arguments.choice("sample"):
+        from dline_jupyter.views.panels.sample_stats import SampleStats
+
+        return SampleStats(extension.session.report)
     return extension.dialog("stats")
 
 
