@@ -61,7 +61,9 @@ class RowAsker:
             try:
                 return self._question.read(reply), reply
             except InvalidReply as error:
-                if not answer_type or retries == answer_type.RETRIES:
+                if not answer_type:
+                    raise ProviderError("The model's reply was empty.") from None
+                if retries == answer_type.RETRIES:
                     raise
                 correction = Message("user", answer_type.correction(error))
                 messages = [messages[0], Message("assistant", reply), correction]
@@ -129,6 +131,4 @@ def _whole(completion: Completion, limit: int) -> Completion:
         raise ProviderError("The model declined to answer.")
     if completion.message.calls:
         raise ProviderError("The model called a tool, though it has none.")
-    if not completion.message.text.strip():
-        raise ProviderError("The model's reply was empty.")
     return completion

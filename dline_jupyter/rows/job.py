@@ -1,5 +1,6 @@
 """One prompt over a table: what is stored is reused, and the rest is asked side by side."""
 
+import itertools
 import secrets
 import threading
 import time
@@ -12,7 +13,7 @@ from dline_jupyter.archive import rows as store
 from dline_jupyter.archive.database import Database
 from dline_jupyter.archive.group_commit import GroupCommit
 from dline_jupyter.concurrency import Cancel, Inbox
-from dline_jupyter.errors import AuthenticationError, InvalidReply, ProviderError
+from dline_jupyter.errors import AuthenticationError, ContextOverflow, InvalidReply, ProviderError
 from dline_jupyter.events import Listener, Spend
 from dline_jupyter.masking import mask
 from dline_jupyter.model import Model
@@ -49,6 +50,7 @@ class RowsJob:
         self._spend = Spend()
         self._throttle = Throttle(order.concurrency, cancel)
         self._stopped_by = ""
+        self._failures = itertools.count(1)  # since the last answer
         self._reported_at = time.monotonic()
         self._lock = threading.Lock()
 
@@ -133,6 +135,7 @@ class RowsJob:
             except (ProviderError, InvalidReply) as error:
                 self._fail(key, error)
             else:
+                self._failures = itertools.count(1)
                 first, *alike = self._waiting.pop(key)
                 self._sheet.answer(first, value)
                 for position in alike:  # each gets an object of its own
@@ -145,7 +148,8 @@ class RowsJob:
             raise error
         self._sheet.fail(self._waiting.pop(key), _cause(error))
         is_outage = status is not None and (status == 429 or status >= 500)
-        if self._sheet.failures_in_a_row >= HOPELESS_FAILURES and (is_outage or not self._sheet.answered):
+        could_be_any_row = is_outage or not (self._sheet.answered or isinstance(error, ContextOverflow))
+        if could_be_any_row and next(self._failures) >= HOPELESS_FAILURES:
             self._stopped_by = f"It stopped because {HOPELESS_FAILURES} rows in a row had failed."
 
     def _report(self, *, at_once: bool = False) -> None:

@@ -18,7 +18,6 @@ class Sheet:
         self.errors: dict[int, str] = {}
         self.answered = 0
         self.stored = 0  # of the answered, those that an earlier run had finished
-        self.failures_in_a_row = 0
         self._empty = 0
         self._unsent = 0
         self._causes: Counter[str] = Counter()
@@ -30,13 +29,11 @@ class Sheet:
             self.values[position] = value
             self.answered += 1
             self.stored += is_stored
-            self.failures_in_a_row = 0
 
     def fail(self, positions: list[int], cause: str) -> None:
         with self._lock:
             self.errors.update(dict.fromkeys(positions, cause))
             self._causes[cause] += len(positions)
-            self.failures_in_a_row += 1
 
     def skip_empty(self, position: int) -> None:
         self.errors[position] = "The row is empty, so it was not sent."

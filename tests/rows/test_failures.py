@@ -48,19 +48,21 @@ def test_row_that_always_fails_loses_no_other_and_is_the_only_one_asked_again(ea
 
 def test_invalid_reply_is_corrected_or_else_is_none(provider):
     def respond(request):
-        is_mended = row_of(request) == "slip" and len(request.messages) == 3
+        is_mended = row_of(request) in ("slip", "blank") and len(request.messages) > 1
+        if row_of(request) == "blank" and not is_mended:
+            return ""
         return '{"value": 1}' if row_of(request) == "fine" or is_mended else "Many."
 
     provider.respond = respond
-    answers = ask_each("Count.", ["fine", "slip", "never"], int)
-    assert answers == [1, 1, None] and "valid integer" in answers.errors[2]
-    assert Counter(map(row_of, provider.requests)) == {"fine": 1, "slip": 2, "never": 3}
+    answers = ask_each("Count.", ["fine", "slip", "never", "blank"], int)
+    assert answers == [1, 1, None, 1] and "valid integer" in answers.errors[2]
+    assert Counter(map(row_of, provider.requests)) == {"fine": 1, "slip": 2, "never": 3, "blank": 2}
 
 
-def test_row_longer_than_the_window_is_not_sent(provider):
+def test_rows_longer_than_the_window_are_not_sent_and_do_not_stop_the_job(provider):
     provider.use(window=2_000)
-    answers = ask_each("Shout.", ["word " * 5_000, "a"])
-    assert answers == [None, "Done."] and "window" in answers.errors[0] and provider.count == 1
+    answers = ask_each("Shout.", [*(f"{row} {'word ' * 5_000}" for row in ROWS), "a"], concurrency=1)
+    assert answers[-2:] == [None, "Done."] and "window" in answers.errors[0] and provider.count == 1
 
 
 def test_it_slows_down_to_what_the_server_takes(provider):

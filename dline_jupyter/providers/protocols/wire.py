@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from dline_jupyter.errors import ProviderError
 from dline_jupyter.messages import Call, Completion, Image, Message, Opaque, Request, Stop, Usage, well_formed
-from dline_jupyter.providers.base import LOCAL, Draft, Endpoint
+from dline_jupyter.providers.base import Draft, Endpoint
 from dline_jupyter.providers.failures import Garbled, MalformedCall
 from dline_jupyter.providers.families import family_of
 from dline_jupyter.providers.profile import Profile
@@ -179,7 +179,7 @@ class Wire(ABC):
 
     @property
     def calls_under_a_schema(self) -> bool:
-        return not self.profile.is_serial and self.endpoint.vendor != LOCAL
+        return not self.profile.is_serial
 
     @abstractmethod
     def options(self, request: Request) -> Json:
