@@ -130,7 +130,8 @@ def test_undo_button_asks_before_discarding_and_marks_the_turn(lab, provider):
     code = (
         "sales['units'] //= 10\nsales.drop(index=2, inplace=True)\nsales.plot.bar(x='city', figsize=(5, 2));"
     )
-    provider.script(call("python", code=code), "Lima leads with 34 tens, which is 73.9% of the total.")
+    answer = "Lima leads with 34 tens, which is 73.9% of the total."
+    provider.script(call("python", code=code), answer, answer)
     notebook = lab.open(SET_UP, "%dline in tens, without Pune", "sales['mine'] = 1", "sales.units.tolist()")
     notebook.run(0, 1, 2)
     turn = notebook.output(1)

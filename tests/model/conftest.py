@@ -6,7 +6,7 @@ from tests.needs import missing
 from tests.sessions import start as start
 
 TINY = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
-SMALL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"  # it reads half again as fast as the default
+SMALL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"  # for long conversations, which the default reads slowly
 
 
 def started(model, window):

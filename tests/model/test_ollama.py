@@ -14,12 +14,12 @@ import pytest
 from dline_jupyter.errors import LimitReached
 from dline_jupyter.events import CallFinished, CompactionFinished
 from tests.checkups import examined, failures
-from tests.model.conftest import SMALL
 from tests.model.test_conversations import SMALL_WINDOW, said
 
 pytestmark = [pytest.mark.model, pytest.mark.slow, pytest.mark.timeout(1_800)]
 
 MODEL = "smol:latest"
+WEIGHTS = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"  # the smallest that makes its calls reliably
 START_SECONDS = 60
 # The model's own template knows no tools, and Ollama refuses them for such a model. This one teaches them.
 TEMPLATE = """<|im_start|>system
@@ -73,7 +73,7 @@ def ollama(tmp_path_factory):
 def modelfile():
     from dline_jupyter.providers.embedded.files import gguf_file
 
-    weights = gguf_file(SMALL, lambda *_: None)
+    weights = gguf_file(WEIGHTS, lambda *_: None)
     return f'FROM {weights}\nTEMPLATE """{TEMPLATE}"""\nPARAMETER temperature 0\nPARAMETER stop <|im_end|>'
 
 

@@ -105,7 +105,10 @@ function leave(root) {
 /** Returns a function for when the view goes. If it had the keyboard, its cell gets it. */
 function keepFocus(root) {
   let cell = null;
-  root.addEventListener("focusin", () => (cell = root.closest(".jp-Cell")));
+  root.addEventListener("focusin", ({ target }) => {
+    // The rest of a sentence would become the notebook's shortcuts.
+    cell = target.matches(TEXT_FIELDS) ? null : root.closest(".jp-Cell");
+  });
   root.addEventListener("focusout", () => {
     setTimeout(() => {
       if (root.isConnected && !root.contains(document.activeElement)) cell = null;
