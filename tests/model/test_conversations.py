@@ -41,14 +41,15 @@ def said(desk):
 def test_a_conversation_runs_and_is_cached_over_each_protocol(start, monkeypatch, protocol):
     server = started(TINY, 4_096)
     monkeypatch.setenv("DLINE_API_KEY", server.key)
-    desk = start(base_url=server.base_url, model="tiny", protocol=protocol, max_output_tokens=48, max_steps=3)
+    desk = start(base_url=server.base_url, model="tiny", protocol=protocol, max_output_tokens=96, max_steps=3)
     for prompt in ("Say hello.", "What is the capital of France?", "Thank you."):
         with suppress(LimitReached):  # so small a model may never stop by itself
             desk.ask(prompt)
 
     assert desk.prompts == ["Say hello.", "What is the capital of France?", "Thank you."]
     assert desk.report.reading().budget.window == 4_096
-    assert all(event.message.text or event.message.calls for event in desk.seen(Replied))
+    whole = [event.message for event in desk.seen(Replied) if not event.continues]
+    assert whole and all(message.text or message.calls for message in whole)
     *_, before, last = desk.report.ledger.rows()
     assert last["cache_read_tokens"] >= 0.9 * (before["input_tokens"] + before["cache_read_tokens"])
     assert last["output_tokens"] > 0
