@@ -18,3 +18,8 @@ def in_library(file: str) -> bool:
 def full_name(cls: type) -> str:
     """Such as `pandas.DataFrame`, whichever of its modules a library defines it in."""
     return f"{str(cls.__module__).partition('.')[0]}.{cls.__name__}"
+
+
+def is_frame(value: object) -> bool:
+    """Whether this is a pandas or polars frame, of any subclass."""
+    return any(full_name(cls) in ("pandas.DataFrame", "polars.DataFrame") for cls in type(value).__mro__)

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from dline_jupyter.agent.descriptions import is_frame
+from dline_jupyter.libraries import is_frame
 from dline_jupyter.phrases import listed
 from dline_jupyter.tools.cutting import clip
 

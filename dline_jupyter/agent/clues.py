@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from dline_jupyter.agent import assignments, descriptions
+from dline_jupyter.libraries import is_frame
 from dline_jupyter.masking import MASK, is_secret
 from dline_jupyter.messages import Outcome
 from dline_jupyter.phrases import listed, plural
@@ -67,7 +68,7 @@ def _of_error(code: str, traceback: str, variables: Mapping[str, object]) -> Ite
         return
     kind, message = error.groups()
     if kind in MISSING_FILE_ERRORS:
-        if loaded := [name for name, value in variables.items() if descriptions.is_frame(value)]:
+        if loaded := [name for name, value in variables.items() if is_frame(value)]:
             yield f"Already in memory, with no file to read: {listed(loaded[::-1], MAX_VARIABLES)}."
     elif kind in MISSING_NAME_ERRORS and (near := list(_near_columns(code, message, variables))):
         yield from near
@@ -80,7 +81,7 @@ def _of_error(code: str, traceback: str, variables: Mapping[str, object]) -> Ite
 def _frames(code: str, variables: Mapping[str, object]) -> list[tuple[str, Any]]:
     """Those that the code names."""
     named = (name for name in dict.fromkeys(re.findall(r"\w+", code)) if name in variables)
-    frames = [(name, variables[name]) for name in named if descriptions.is_frame(variables[name])]
+    frames = [(name, variables[name]) for name in named if is_frame(variables[name])]
     return frames[:MAX_FRAMES]
 
 

@@ -76,10 +76,6 @@ def masked_start(text: str, characters: int) -> str:
     return clip(mask(text[:STRING_CHARACTERS]), characters)
 
 
-def is_frame(value: object) -> bool:
-    return any(full_name(cls) in ("pandas.DataFrame", "polars.DataFrame") for cls in type(value).__mro__)
-
-
 def is_imported(name: str, value: object) -> bool:
     """Whether a name only stands for a module's function or class, or for one of its constants."""
     if type(value) is float:

@@ -7,7 +7,7 @@ from typing import Any
 
 from dline_jupyter.errors import LimitReached, SettingError
 from dline_jupyter.events import Spend
-from dline_jupyter.libraries import full_name
+from dline_jupyter.libraries import full_name, is_frame
 from dline_jupyter.messages import Usage
 
 MAX_ROWS = 1_000_000
@@ -29,7 +29,7 @@ class Table:
 
     def __init__(self, rows: Any) -> None:
         self._kinds = {full_name(kind) for kind in type(rows).__mro__}
-        self._is_frame = not self._kinds.isdisjoint({"pandas.DataFrame", "polars.DataFrame"})
+        self._is_frame = is_frame(rows)
         if not self._is_frame:
             _check_is_column(rows)
         elif len(set(map(str, rows.columns))) < len(rows.columns):
