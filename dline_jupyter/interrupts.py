@@ -17,6 +17,8 @@ from dline_jupyter.libraries import in_library
 
 T = TypeVar("T")
 
+RESEND_SECONDS = 0.2
+
 _arrived = 0  # how many signals the handler has had
 _held = False  # one is waiting for a shield or an import to end
 
@@ -39,7 +41,24 @@ def handled() -> Iterator[None]:
 
 
 def interrupt() -> None:
-    """Raise KeyboardInterrupt on the main thread."""
+    """Raise KeyboardInterrupt on the main thread.
+
+    A signal that comes just before a blocking call is noted, and then waits for that call to end. This thread
+    is likely to run at that very moment, when the main one lets go of the GIL. So it is sent once more.
+    """
+    before = _arrived
+
+    def resend() -> None:
+        if _arrived == before and signal.getsignal(signal.SIGINT) is _handle:
+            _send()
+
+    _send()
+    timer = threading.Timer(RESEND_SECONDS, resend)
+    timer.daemon = True
+    timer.start()
+
+
+def _send() -> None:
     main = threading.main_thread().ident
     if main and hasattr(signal, "pthread_kill"):
         signal.pthread_kill(main, signal.SIGINT)  # only a real signal breaks a blocked read

@@ -16,11 +16,13 @@ import time
 import uuid
 from dataclasses import dataclass, field
 
+import psutil
 import pytest
 from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 
 TIMEOUT_SECONDS = 120
+SETTLE_SECONDS = 0.1
 
 
 @dataclass
@@ -163,6 +165,11 @@ class Kernel:
         return [code[: reply["cursor_start"]] + match for match in reply["matches"]]
 
     def interrupt(self):
+        """Python misses a signal that comes just before a blocking call, so let the kernel get there."""
+        process = psutil.Process(self.manager.provisioner.pid)
+        deadline = time.monotonic() + SETTLE_SECONDS
+        while process.status() == psutil.STATUS_RUNNING and time.monotonic() < deadline:
+            time.sleep(0.002)
         self.manager.interrupt_kernel()
 
     def send(self, comm_id, data, kind="comm_msg"):

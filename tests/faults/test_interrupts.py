@@ -1,16 +1,21 @@
 """An interrupt can arrive between any two lines."""
 
+import _thread
 import gc
 import random
 import signal
+import threading
+import time
 from contextlib import suppress
 
 import pytest
 
+from dline_jupyter import interrupts
 from dline_jupyter.archive.entries import Reply
 from dline_jupyter.errors import Stopped
 from dline_jupyter.events import Replied
 from tests.faults.test_processes import busy
+from tests.scripted import Gate
 from tests.sessions import offer, prose
 
 
@@ -47,3 +52,35 @@ def test_interrupts_at_random_moments_leave_a_valid_conversation(provider, start
     assert again.conversation.context.messages == desk.conversation.context.messages
     assert {event.message.text for event in desk.seen(Replied)} <= saved
     assert stops > 20 and not provider.refusals
+
+
+def test_stop_is_sent_again_when_it_comes_just_before_a_blocking_read(provider, desk, monkeypatch):
+    gate, send = Gate(), signal.pthread_kill
+    provider.say("Half of this arrives.", gate=gate)
+
+    def noted_without_waking(*_):
+        monkeypatch.setattr(signal, "pthread_kill", send)
+        _thread.interrupt_main()
+
+    def stop():
+        gate.wait()
+        time.sleep(0.1)
+        monkeypatch.setattr(signal, "pthread_kill", noted_without_waking)
+        interrupts.interrupt()
+
+    stopper = threading.Thread(target=stop)
+    stopper.start()
+    with pytest.raises(Stopped), interrupts.handled():
+        desk.ask("Talk")
+    stopper.join()
+
+
+def test_stop_that_has_landed_is_not_sent_again():
+    def wait_for_it():
+        stopper.start()
+        stopper.join()
+        time.sleep(2 * interrupts.RESEND_SECONDS)
+
+    before, stopper = interrupts._arrived, threading.Thread(target=interrupts.interrupt)
+    assert interrupts.shielded(wait_for_it) == (None, True)
+    assert interrupts._arrived == before + 1

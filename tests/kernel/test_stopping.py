@@ -85,7 +85,7 @@ def test_interrupting_the_first_stats_leaves_matplotlib_whole(delay, provider, t
         kernel.ok("%dline Hello")
         run = kernel.start("/stats")
         time.sleep(delay)
-        kernel.interrupt()
+        kernel.manager.interrupt_kernel()
         kernel.finish(run)
         kernel.settle()
         assert "image/png" in kernel.ok("import matplotlib.pyplot as plt; plt.plot([1]);").everything
@@ -106,7 +106,7 @@ def test_a_hundred_interrupts_leak_no_descriptor_or_thread(provider, tmp_path):
             run = kernel.start("/clear") and kernel.start("%dline Go")
             provider.wait_for(provider.count + 1)
             time.sleep(chance.uniform(0.02, 0.1))
-            kernel.interrupt()
+            kernel.manager.interrupt_kernel()
             assert kernel.finish(run).status == "error"
             kernel.settle()
         # One connection to the provider may be open now that was not then.

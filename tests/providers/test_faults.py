@@ -2,7 +2,6 @@
 
 import email.utils
 import itertools
-import signal
 import socket
 import threading
 import time
@@ -11,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from dline_jupyter import interrupts
 from dline_jupyter.concurrency import Cancel
 from dline_jupyter.errors import (
     AuthenticationError,
@@ -100,19 +100,13 @@ def test_cancelled_request_is_not_sent(provider, connect):
 
 def test_interrupt_passes_through_and_keeps_the_text(provider, connect):
     provider.say("Half of this arrives.", gate=Gate())
-    model, wrote, main = connect(), threading.Event(), threading.get_ident()
+    model, wrote = connect(), threading.Event()
     draft = Draft(lambda text: wrote.set(), ignore)
-    interrupter = threading.Thread(
-        target=lambda: wrote.wait(PATIENCE_SECONDS) and signal.pthread_kill(main, signal.SIGINT)
-    )
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        interrupter.start()
-        with pytest.raises(KeyboardInterrupt):
-            send(model, draft=draft)
-    finally:
-        interrupter.join()
-        signal.signal(signal.SIGINT, before)
+    interrupter = threading.Thread(target=lambda: wrote.wait(PATIENCE_SECONDS) and interrupts.interrupt())
+    interrupter.start()
+    with pytest.raises(KeyboardInterrupt), interrupts.handled():
+        send(model, draft=draft)
+    interrupter.join()
     assert draft.text == "Half of th"
     assert send(model).message.text == "Done."
 
