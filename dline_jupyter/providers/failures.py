@@ -11,34 +11,14 @@ import msgspec
 
 from dline_jupyter.errors import AuthenticationError, ContextOverflow, ProviderError, TransientError
 from dline_jupyter.masking import mask
+from dline_jupyter.providers import sizes
 from dline_jupyter.providers.base import Endpoint
-from dline_jupyter.settings.schema import MIN_WINDOW_TOKENS
 
 MAX_QUOTED_CHARACTERS = 400
 TRANSIENT_STATUSES = (408, 409, 429)
+NEVER_OVERFLOWS = (401, 402, 408, 429, 503, 504, 529)  # those speak of other tokens and limits
 OVERFLOW_CURE = "Run /compact, shorten the prompt, or switch to a larger window with /model."
 
-# Each server has its own words for an overflow, but all speak of the input's size and of a limit.
-INPUT = r"(?<![a-z])(prompt|input|context|conversation|messages?|request)"
-INPUT_SIZE = re.compile(
-    rf"{INPUT}[ _-](tokens?|length|size|window|limit)|tokens? (in|of|from) (the|your) (initial )?{INPUT}"
-    rf"|{INPUT} (contains|has|resulted in) (at least )?[\d,]+ tokens",
-    re.IGNORECASE,
-)
-LIMIT = re.compile(
-    r"exceed|maximum|(great|long|larg)er than|too (long|large|many)|is only|overflow|\bn_ctx", re.IGNORECASE
-)
-TOO_LONG = re.compile(
-    rf"{INPUT} (is |was |are )?too (long|large)|too many (input |prompt )?tokens"
-    "|too many images|too much media",  # a compaction is the cure for these too
-    re.IGNORECASE,
-)
-RATE = re.compile(r"per (minute|hour|day)|\bquota|rate.?limit|please wait|throttl", re.IGNORECASE)
-WINDOW = re.compile(
-    r'(?:tokens > |(?:context|prompt) length (?:is|of)(?: only)? |\bn_ctx"?: ?|context size \('
-    r"|tokens allowed \()(\d{1,9})\b",
-    re.IGNORECASE,
-)
 MALFORMED_CALL = re.compile(
     "tool_use_failed|malformed.(function|tool).call|(parse|parsing) (the )?tool.call(?!.id)",
     re.IGNORECASE,
@@ -100,11 +80,8 @@ def refusal(endpoint: Endpoint, status: int | None, body: str, headers: Mapping[
     quoted = _quoted(error, body)
     cause = f"HTTP {status} from {endpoint.address}" + (f": {quoted}" if quoted else ".")
 
-    if status == 413 or (status != 429 and _is_overflow(body)):
-        stated = int(match[1]) if (match := WINDOW.search(body)) else 0
-        return ContextOverflow(
-            f"{cause} {OVERFLOW_CURE}", status=status, window=stated if stated >= MIN_WINDOW_TOKENS else None
-        )
+    if status == 413 or (status not in NEVER_OVERFLOWS and sizes.is_overflow(body)):
+        return ContextOverflow(f"{cause} {OVERFLOW_CURE}", status=status, window=sizes.stated_window(body))
     if status == 401 or WRONG_KEY.search(body):
         return AuthenticationError(cause, status=status)
     if status == 402 or OUT_OF_CREDIT.search(body):
@@ -116,11 +93,6 @@ def refusal(endpoint: Endpoint, status: int | None, body: str, headers: Mapping[
     if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), transient):
         return TransientError(message, status=status, retry_after=_delay(headers, body))
     return ProviderError(message, status=status)
-
-
-def _is_overflow(body: str) -> bool:
-    speaks_of_it = TOO_LONG.search(body) or (INPUT_SIZE.search(body) and LIMIT.search(body))
-    return bool(speaks_of_it) and not RATE.search(body)
 
 
 def _cure(status: int, endpoint: Endpoint) -> str:

@@ -4,9 +4,12 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
+from msgspec import structs
+
 from dline_jupyter.concurrency import Cancel
 from dline_jupyter.errors import AuthenticationError, ContextOverflow, ProviderError
 from dline_jupyter.messages import Completion, Request
+from dline_jupyter.providers import sizes
 from dline_jupyter.providers.base import Draft, Endpoint, Limits
 from dline_jupyter.providers.catalogue import profile_of
 from dline_jupyter.providers.failures import MalformedCall
@@ -54,7 +57,7 @@ class Provider:
     def stream(self, request: Request, draft: Draft, cancel: Cancel) -> Completion:
         wire = self._wire
 
-        def send() -> Completion:
+        def send(request: Request) -> Completion:
             parts, reader = wire.body(request, wire.options(request)), wire.reader(wire, request, draft)
             with self._transport.request(self._url, parts, cancel, request.deadline_seconds) as body:
                 draft.started = True
@@ -73,7 +76,7 @@ class Provider:
             raise ProviderError(f"The protocol {self.endpoint.protocol} has no compaction of its own.")
         url = self._transport.url(COMPACT_PATH)
 
-        def send() -> Completion:
+        def send(request: Request) -> Completion:
             parts = wire.body(request, wire.compact_options(request))
             with self._transport.request(url, parts, cancel, request.deadline_seconds) as body:
                 return wire.compaction(body.read())
@@ -84,29 +87,37 @@ class Provider:
         self._transport.close()
 
     def _adapting(
-        self, request: Request, send: Callable[[], Completion], untouched: Callable[[], bool]
+        self, request: Request, send: Callable[[Request], Completion], untouched: Callable[[], bool]
     ) -> Completion:
         """Send, and again without any optional part, such as images, that the server refuses by name."""
         while True:
             refused = frozenset(self._wire.refused)
             try:
-                return send()
+                return send(request)
             except AuthenticationError as error:
                 self.stale = True
                 raise AuthenticationError(f"{error} {self._on_wrong_key()}", status=error.status) from None
             except (ContextOverflow, MalformedCall):
                 raise
             except ProviderError as error:
-                refusing = error.status in REFUSING_STATUSES and untouched()
-                wire, complaint = self._wire, str(error)
-                if refusing and (
-                    wire.give_up(complaint, refused) or wire.give_up_thinking(complaint, request)
-                ):
-                    self.limits = replace(self.limits, images="images" not in wire.refused)
+                is_refusal = error.status in REFUSING_STATUSES and untouched()
+                if is_refusal and (adapted := self._adapted(request, str(error), refused)):
+                    request = adapted
                 elif type(error) is ProviderError and error.status == 400 and self._is_large(request):
                     raise ProviderError(f"{error} {TRY_COMPACTING}", status=error.status) from None
                 else:
                     raise
+
+    def _adapted(self, request: Request, complaint: str, refused: frozenset[str]) -> Request | None:
+        """The request to send next, if the complaint is one that can be met. Later requests meet it too."""
+        wire = self._wire
+        if limit := sizes.stated_output_limit(complaint, request.max_output_tokens):
+            self.limits = replace(self.limits, max_output=limit)
+            return structs.replace(request, max_output_tokens=limit)
+        if wire.give_up(complaint, refused) or wire.give_up_thinking(complaint, request):
+            self.limits = replace(self.limits, images="images" not in wire.refused)
+            return request
+        return None
 
     def _is_large(self, request: Request) -> bool:
         return request.expected.prompt_tokens > min(LARGE_TOKENS, (self.limits.window or math.inf) / 2)

@@ -101,6 +101,16 @@ def test_call_written_as_text_is_no_answer(text):
         ),
         ("Prompt contains 40000 tokens, too large for model with 32768 maximum context length", None),
         ("Input validation error: `inputs` must have less than 4096 tokens; input length exceeds it", None),
+        ("Please reduce the length of the messages or completion.", None),
+        ("`inputs` tokens + `max_new_tokens` must be <= 4096. Given: 5000 `inputs` tokens", None),
+        ("Range of input length should be [1, 30720]", None),
+        ("Invalid request: Your request exceeded model token limit: 8192", None),
+        ("The decoder prompt (length 9000) is longer than the maximum model length of 8192.", 8_192),
+        ("Sequence length 9000 exceeds max_position_embeddings 8192", None),
+        ("The input token count is 1200000 but model only supports up to 1048576.", None),
+        ("Prompt exceeds max length", None),
+        ("The total number of tokens (9000) in your conversation is above the allowed 8192.", None),
+        ("输入长度超过了模型的最大上下文长度", None),
     ],
 )
 def test_overflow_is_known_by_what_it_speaks_of(words, window):
@@ -115,12 +125,38 @@ def test_overflow_is_known_by_what_it_speaks_of(words, window):
         "Invalid 'input[3].call_id': string too long. Expected a string with maximum length 64",
         "You have exceeded your quota of input tokens per day",
         "temperature exceeds the maximum",
+        "messages.1.content.0.source: the file's size exceeds the maximum of 5 MB",
+        "[{'msg': 'Field required', 'input': {'content': 'My prompt exceeds the maximum length'}}]",
+        "Bad Request: the length of a tool's name exceeds 64",
+        "`max_tokens` must be at most 9000, which is less than the `context_window` of this model",
     ],
 )
 def test_other_limits_are_no_overflow_but_a_large_request_suggests_compacting(words):
     small, large = error_of(words), error_of(words, expected=Usage(60_000))
     assert type(small) is type(large) is ProviderError
     assert "/compact" in str(large) and "/compact" not in str(small)
+
+
+@pytest.mark.parametrize("protocol", ["openai-chat", "openai-responses", "anthropic"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "max_tokens is too large: 8000. This model supports at most 4096 completion tokens.",
+        "max_tokens: 8000 > 4096, which is the most output tokens for claude-3-haiku-20240307",
+        "`max_completion_tokens` must be less than or equal to `4096`, which is under the `context_window`",
+        "Invalid max_tokens value, the valid range of max_tokens is [1, 4096]",
+    ],
+)
+def test_output_limit_that_a_server_states_is_kept_to(protocol, words):
+    def answer(request):
+        [asked] = (value for name, value in json.loads(request.content).items() if name.startswith("max_"))
+        return (
+            agreeable(request) if asked == 4_096 else httpx.Response(400, json={"error": {"message": words}})
+        )
+
+    model = speaking(protocol, answer)
+    assert send(model).message.text == "ok"
+    assert model.limits.max_output == 4_096
 
 
 @pytest.mark.parametrize(
