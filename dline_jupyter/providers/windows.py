@@ -12,7 +12,7 @@ from dline_jupyter.providers.families import GPT_INPUT_TOKENS, family_of
 from dline_jupyter.providers.probes import listed_window, probe
 from dline_jupyter.providers.transport import Transport
 from dline_jupyter.settings import Dline
-from dline_jupyter.usage.pricing import catalogue_window
+from dline_jupyter.usage.pricing import catalogue_window, window_elsewhere
 
 
 def known_window(endpoint: Endpoint, settings: Dline) -> int | None:
@@ -29,6 +29,8 @@ def known_window(endpoint: Endpoint, settings: Dline) -> int | None:
         return window
     vendor, model = listing_of(endpoint)
     window = catalogue_window(model, vendor)
+    if not window and profile.cloud:  # which has no list of models to ask
+        window = window_elsewhere(model)
     return min(window, GPT_INPUT_TOKENS) if window and family.name == "gpt" and family.efforts else window
 
 

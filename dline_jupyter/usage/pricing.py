@@ -1,6 +1,7 @@
 """What a request costs, in US dollars."""
 
 import functools
+import re
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -40,6 +41,21 @@ def price(
 def catalogue_window(model: str, vendor: str | None) -> int | None:
     entry = _catalogued(model, vendor)
     return entry.context_window if entry else None
+
+
+@functools.cache
+def window_elsewhere(model: str) -> int | None:
+    """The least window that the catalogue gives a model of this name, whoever serves it."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    entries = (entry for vendor in get_snapshot().providers for entry in vendor.models)
+    windows = (entry.context_window for entry in entries if _bare(entry.id) == _bare(model))
+    return min(filter(None, windows), default=None)
+
+
+def _bare(model: str) -> str:
+    """Without the maker that hosts put in front, as in `google/` or `openai.`, or Vertex's `-maas`."""
+    return re.sub(r"^.*/|^[a-z]+\.|-maas$", "", model.lower())
 
 
 def price_step(model: str, vendor: str | None, at: datetime) -> int | None:

@@ -264,7 +264,13 @@ def test_azure_endpoint_is_taken_as_the_portal_shows_it(env, pasted):
         *("azure:gpt-5", "azure:prod", f"azure:{CLAUDE}", f"us.anthropic.{CLAUDE}", "openai.gpt-oss-20b"),
         *("bedrock:openai.gpt-6.2-sol", "qwen.qwen3-32b", f"vertex:{CLAUDE}", "vertex:gemini-3.8-flash"),
         *("vertex:google/gemini-3.8-flash", "vertex:gpt-6.2-sol", "grok-4.7", "groq:openai/gpt-oss-120b"),
-        "mistral:mistral-large-4",
+        *(
+            "mistral:mistral-large-4",
+            "vertex:gemini-2.5-pro",
+            "vertex:gemini-3.1-pro-preview",
+            "openai.gpt-5.5",
+        ),
+        *("vertex:grok-4.3", "vertex:openai/gpt-oss-120b-maas"),
     ],
 )
 def test_name_and_usual_variables_give_a_window_and_a_price(env, home, model):
