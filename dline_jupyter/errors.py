@@ -67,6 +67,10 @@ class TransientError(ProviderError):
         self.retry_after = retry_after
 
 
+class Filtered(ProviderError):
+    """The provider's content filter refused something in the request."""
+
+
 class ContextOverflow(ProviderError):
     """The provider says that the prompt is too long. `window` is its limit, where it names one."""
 

@@ -15,7 +15,7 @@ from dline_jupyter.agent.toolbox import Toolbox
 from dline_jupyter.archive.entries import Trim
 from dline_jupyter.compaction.wording import enclosed
 from dline_jupyter.conversation.conversation import Conversation
-from dline_jupyter.errors import LimitReached, ProviderError
+from dline_jupyter.errors import Filtered, LimitReached, ProviderError
 from dline_jupyter.events import AnswerWithdrawn, Listener, NoteSent, Notice
 from dline_jupyter.messages import Completion
 
@@ -117,7 +117,11 @@ class Loop:
 
     def _ask(self) -> Completion:
         self._objection = None
-        completion = self.replier.reply(self._answered)
+        try:
+            completion = self.replier.reply(self._answered)
+        except Filtered:
+            self._withdraw_turn()
+            raise
         self._tell_objection()
         if calls := completion.message.calls:
             self.round = Round(calls, self.toolbox, self.conversation, self.request.allowance(len(calls)))

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from dline_jupyter.errors import AuthenticationError, ContextOverflow, ProviderError, TransientError
+from dline_jupyter.errors import AuthenticationError, ContextOverflow, Filtered, ProviderError, TransientError
 from dline_jupyter.masking import mask
 from dline_jupyter.providers import sizes
 from dline_jupyter.providers.base import Endpoint
@@ -29,13 +29,18 @@ DELAY = re.compile(
     re.IGNORECASE,
 )
 OUT_OF_CREDIT = re.compile("insufficient_quota|credit balance is too low|insufficient balance", re.IGNORECASE)
+FILTERED = re.compile(
+    r"content.(filter|policy|management)|usage polic|content exists risk|flagged|inappropriate content",
+    re.IGNORECASE,
+)
+FILTER_CURE = "This turn won't be sent again. Rephrase it, or /rewind if an earlier turn is the cause."
 # Gemini and xAI answer a wrong key with 400.
 WRONG_KEY = re.compile(
     "api key not valid|pass a valid api key|api key expired|incorrect api key", re.IGNORECASE
 )
 # An error that follows HTTP 200 has only its type or code to tell what kind it is.
 STATUS_OF_KIND = {
-    "invalid|policy|image|mismatch": 400,
+    "invalid|policy|filter|image|mismatch": 400,
     "authentication_error": 401,
     "billing_error": 402,
     "permission_error": 403,
@@ -86,6 +91,8 @@ def refusal(endpoint: Endpoint, status: int | None, body: str, headers: Mapping[
         return AuthenticationError(cause, status=status)
     if status == 402 or OUT_OF_CREDIT.search(body):
         return OutOfCredit(f"{cause} Add credit to the account, or switch with /model.", status=status)
+    if status in (400, 403) and FILTERED.search(body):
+        return Filtered(f"{cause} {FILTER_CURE}", status=400)
     if status in (400, 422, 500) and MALFORMED_CALL.search(body):
         return MalformedCall(cause, status=status)
     message = f"{cause} {_cure(status, endpoint)}"

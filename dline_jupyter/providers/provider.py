@@ -7,7 +7,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from dline_jupyter.concurrency import Cancel
-from dline_jupyter.errors import AuthenticationError, ContextOverflow, ProviderError
+from dline_jupyter.errors import AuthenticationError, ContextOverflow, Filtered, ProviderError
 from dline_jupyter.messages import Completion, Request
 from dline_jupyter.providers import sizes
 from dline_jupyter.providers.base import Draft, Endpoint, Limits
@@ -97,7 +97,7 @@ class Provider:
             except AuthenticationError as error:
                 self.stale = True
                 raise AuthenticationError(f"{error} {self._on_wrong_key()}", status=error.status) from None
-            except (ContextOverflow, MalformedCall):
+            except (ContextOverflow, Filtered, MalformedCall):
                 raise
             except ProviderError as error:
                 is_refusal = error.status in REFUSING_STATUSES and untouched()

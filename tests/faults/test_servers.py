@@ -16,12 +16,14 @@ from tests.sessions import prose
 from tests.sessions import start as start
 
 WRITTEN_CALL = '<tool_call>{"name": "python", "arguments": {"code": "1"}}</tool_call>'
+FILTERED = "The prompt triggered the content management policy, and was filtered."
 FAULTS = [
     *(fail(status) for status in (400, 401, 403, 404, 413, 422, 429, 500, 529)),
     *(say("Half of it", fault=fault) for fault in ("cut", "error", "bad_json", "html")),
     fail(400, "Invalid `signature` in `thinking` block"),
     fail(400, "Conversation roles must alternate user/assistant"),
     fail(400, "tool_use_failed"),
+    fail(400, FILTERED),
     overflow(),
     say(),
     say(thinking="Only thinking"),
@@ -48,14 +50,28 @@ def test_no_fault_at_any_step_blocks_the_next_prompt(each_provider, start, step)
             desk.ask(prose(100, "Work."))
         each_provider.respond = lambda request: "Fine."
         assert desk.ask("And now?").text == "Fine.", fault
-    assert not each_provider.refusals
+    # A new connection offers refused thinking once more.
+    assert all("`thinking` block" in reason for reason in each_provider.refusals)
+
+
+def test_thinking_that_was_refused_does_not_block_the_next_kernel(provider, start, tmp_path):
+    provider.use(protocol="anthropic")
+    refusal = fail(400, "Invalid `signature` in `thinking` block")
+    provider.script(say("One.", thinking="Hm"), refusal, say("Two.", thinking="So"))
+    first = start(tmp_path / "a.ipynb")
+    first.ask("First", "a")
+    first.ask("Second", "b")
+    first.session.runtime.close()
+    assert start(tmp_path / "a.ipynb").ask("Third", "c").text == "Done."
+    assert "Two." in provider.requests[-1].text and "bound to a different" in provider.refusals[0]
 
 
 @pytest.mark.parametrize("calls", [0, 2])
-def test_refused_turn_is_not_sent_again_even_in_a_brief(desk, provider, calls):
-    provider.script(prose(3_000), *[call("python", code="1")] * calls, say("No.", stop="refusal"))
+@pytest.mark.parametrize("refusal", [say("No.", stop="refusal"), fail(400, FILTERED)])
+def test_refused_turn_is_not_sent_again_even_in_a_brief(desk, provider, calls, refusal):
+    provider.script(prose(3_000), *[call("python", code="1")] * calls, refusal)
     desk.ask("Harmless.")
-    with pytest.raises(ProviderError, match="declined"):
+    with pytest.raises(ProviderError, match="won't be sent again"):
         desk.ask("Forbidden words")
     desk.ask("Rephrased")
     desk.compact()

@@ -79,6 +79,9 @@ def test_inline_thinking_is_thinking(text, answer, thinking, size):
         '<tool_call>{"name": "read", "arguments": {}}</tool_call>',
         "Let me look.\n<function=read>\n<parameter=path>a</parameter>",
         '[TOOL_CALLS]read[ARGS]{"path": "a"}',
+        '<tool_call>\n{"name": "open_file", "arguments": {}}</tool_call>',
+        '<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>read<｜tool▁sep｜>{"path": "a"}',
+        "<|channel|>commentary to=functions.read <|constrain|>json<|message|>{}",
     ],
 )
 def test_call_written_as_text_is_no_answer(text):
@@ -86,6 +89,26 @@ def test_call_written_as_text_is_no_answer(text):
         said(text)
     assert said(f"```\n{text}\n```").text
     assert said(text, allow_calls=False).text == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"name": "read", "arguments": {"path": "a"}}',
+        '[{"type": "function", "name": "read", "parameters": {"path": "a"}}]',
+        '```json\n{\n  "name": "read",\n  "arguments": {}\n}\n```\n',
+    ],
+)
+def test_reply_that_is_only_a_calls_json_is_no_answer(text):
+    with pytest.raises(MalformedCall):
+        said(text)
+    assert said(f"A call looks like this:\n{text}").text
+    assert said(text.replace("read", "Ada")).text
+
+
+def test_reply_that_ends_for_a_call_and_holds_none_is_no_answer():
+    with pytest.raises(MalformedCall):
+        send(speaking("openai-chat", streaming(chunk("tool_calls"), "[DONE]")))
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,9 @@ from dline_jupyter.providers.protocols.wire import (
     parsed_arguments,
 )
 
+CALL_STOPS = ("tool_calls", "function_call")
 STOPS: dict[str, Stop] = {
-    **dict.fromkeys(("stop", "tool_calls", "function_call", "end_turn", "eos", "stop_sequence"), "end"),
+    **dict.fromkeys(("stop", *CALL_STOPS, "end_turn", "eos", "stop_sequence"), "end"),
     **dict.fromkeys(("length", "model_length", "max_tokens"), "length"),
     **dict.fromkeys(("content_filter", "refusal", "safety", "recitation", "prohibited_content"), "refusal"),
 }
@@ -120,7 +121,7 @@ class ChatReader(Reader):
         self._thinking_field = ""
         self._text = ThinkTags(draft)
         self._has_deltas = False
-        self._unknown_stop = ""
+        self._reason = ""  # the server's word for why the reply ended
         self._answered = False
 
     def event(self, data: str) -> bool:
@@ -141,8 +142,11 @@ class ChatReader(Reader):
 
     def completion(self) -> Completion:
         self._text.flush()
-        if self._unknown_stop and not (self._calls or self.draft.text.strip()):
-            raise Reported(f"The reply is empty, and ended with {self._unknown_stop}")
+        is_empty = not (self._calls or self.draft.text.strip())
+        if is_empty and self._reason in CALL_STOPS:
+            raise MalformedCall("The server says that the model called a tool, and sent no call.")
+        if is_empty and self._reason and self._reason not in STOPS:
+            raise Reported(f"The reply is empty, and ended with {self._reason}")
         if self.stop == "end" and self._calls and self.used_whole_limit(self.request.max_output_tokens):
             self.stop = "length"
         return super().completion()
@@ -188,8 +192,8 @@ class ChatReader(Reader):
         elif choice.message and not self._has_deltas:
             self._add(choice.message, whole=True)
         if reason and self.stop in (None, "end"):
-            self.stop = STOPS.get(reason.partition(":")[0], "end")
-            self._unknown_stop = "" if reason.partition(":")[0] in STOPS else reason
+            self._reason = reason.partition(":")[0]
+            self.stop = STOPS.get(self._reason, "end")
 
     def _add(self, delta: Delta, whole: bool) -> None:
         if thought := delta.reasoning_content or delta.reasoning:

@@ -9,7 +9,16 @@ OPENING, CLOSING = "<think>", "</think>"
 # Not as a word of a sentence, as in "the </think> tag".
 CLOSING_MARK = re.compile(rf"""(?<![ "'(]){CLOSING}|{CLOSING}(?![ "').,;:])""")
 CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
-CALL_MARKS = ("<tool_call>", "<function=", "[TOOL_CALLS]", "<|python_tag|>", "<|tool_call", "<invoke name=")
+CALL_MARKS = (
+    *("<tool_call>", "<function=", "[TOOL_CALLS]", "<|python_tag|>", "<|tool_call", "<invoke name="),
+    *("<｜tool▁call", "<|channel|>commentary"),
+)
+# A whole reply that is a call's JSON, as Llama and Qwen write it when the server has no parser for them.
+BARE_CALL = re.compile(
+    r'(?:```(?:json)?\s*)?\[?\s*\{\s*(?:"type":\s*"function",\s*)?"name":\s*"(?P<name>[^"]+)",'
+    r'\s*"(?:arguments|parameters)":.*[}\]]\s*(?:```)?',
+    re.DOTALL,
+)
 NEXT_WORD = re.compile(r" (\w+) ")
 NAME_CHARACTERS = 200  # within which a call names its tool, unless the arguments come first
 
@@ -66,7 +75,9 @@ def without_opened_thinking(text: str) -> tuple[str, str]:
 
 def has_written_call(text: str, tools: Sequence[str]) -> bool:
     """Whether the text holds a call of one of these tools. One that is quoted as code is only spoken of."""
-    if not any(mark in text for mark in CALL_MARKS):
+    if (bare := BARE_CALL.fullmatch(text.strip())) and bare["name"] in tools:
+        return True
+    if not (tools and any(mark in text for mark in CALL_MARKS)):
         return False
     prose = _outside_code(text)
     for mark in (mark for mark in CALL_MARKS if mark in prose):
@@ -74,6 +85,8 @@ def has_written_call(text: str, tools: Sequence[str]) -> bool:
         word = NEXT_WORD.match(text, at + len(mark))
         if word and word[1] not in tools:  # the sentence goes on, as in "use <tool_call> tags to read"
             continue
+        if text[at + len(mark) :].lstrip().startswith('{"name"'):  # even of a tool that it made up
+            return True
         if any(name in text[at : at + NAME_CHARACTERS] or f'"name": "{name}"' in text[at:] for name in tools):
             return True
     return False

@@ -28,6 +28,7 @@ NO_TEXT = "(empty)"
 NO_IMAGE = "[An image is left out here, because this model can't see images.]"
 REFUSED_THINKING = re.compile(
     r"(thinking|thought).{0,60}(signature|cannot be modified)|signature.{0,40}thinking|encrypted.content"
+    r"|invalid .{0,10}thinking. block|bound to a different conversation"
     r"|type .reasoning. was provided|required .reasoning. item",
     re.IGNORECASE,
 )
