@@ -59,7 +59,7 @@ def session(rows=(), **settings):
 
 def fill(runtime, conversation, rows):
     with conversation.tree.writing():
-        _, set_up = runtime.agent(conversation, lambda event: None, Cancel())
+        _, set_up = runtime.agent(conversation, (), lambda event: None, Cancel())
         set_up()
         for row in rows:
             calls = [

@@ -207,9 +207,8 @@ def backoff(error: TransientError, attempt: int, attempts: int = ATTEMPTS) -> fl
     if attempt >= attempts:
         raise ProviderError(f"{error} It failed {attempts} times in a row.", status=error.status) from None
     if error.retry_after is None:
-        return min(FIRST_BACKOFF_SECONDS * 2.0 ** (attempt - 1), MAX_BACKOFF_SECONDS) * random.uniform(
-            0.75, 1
-        )
+        longest = min(FIRST_BACKOFF_SECONDS * 2.0 ** (attempt - 1), MAX_BACKOFF_SECONDS)
+        return longest * random.uniform(0.75, 1)
     if error.retry_after > MAX_RETRY_AFTER_SECONDS:
         wait = f"The provider asks you to wait {error.retry_after:.0f} s."
         raise ProviderError(f"{error} {wait}", status=error.status) from None

@@ -34,8 +34,9 @@ RESTARTED = "The kernel was restarted. Variables from earlier turns are gone, un
 
 
 def names_in(text: str) -> set[str]:
+    distinct = " ".join(set(text.split()))  # a long paste repeats its words, and this is quicker to scan
     # Chinese puts no space around a name, so Latin runs count on their own too.
-    return {*re.findall(r"\w+", text), *re.findall(r"\w+", text, re.ASCII)}
+    return {*re.findall(r"\w+", distinct), *re.findall(r"\w+", distinct, re.ASCII)}
 
 
 def of_note(variables: Mapping[str, object]) -> dict[str, object]:

@@ -57,13 +57,18 @@ def undo(extension: Extension, arguments: CommandLine) -> View:
 def resume(extension: Extension, arguments: CommandLine) -> View:
     session = extension.session
     text = arguments.text
-    is_id = directory.matching(session.runtime.database, text.partition("@")[0])
-    if not text or (not is_id and session.report.count_conversations(text)):
+    if not text or _is_search(session, text):
         session.catch_up()
         return lists.Conversations(session.report, extension.run, text).view()
     session.resume(arguments.text, extension.host.cell())
     turns = plural(len(session.conversation.prompts), "turn")
     return extension.say(f"Resumed conversation {session.conversation.id}, with {turns}.")
+
+
+def _is_search(session: Session, text: str) -> bool:
+    """Whether the text is no conversation's id, and is in the title or the notebook's path of one."""
+    is_id = directory.matching(session.runtime.database, text.partition("@")[0])
+    return not is_id and session.report.count_conversations(text) > 0
 
 
 def clear(extension: Extension, arguments: CommandLine) -> View:

@@ -12,7 +12,6 @@ from dline_jupyter.messages import Message
 
 SUMMARY_TOKENS = 8_192
 CHUNK_SUMMARY_TOKENS = 4_096
-BRIEF_TOKENS = 20_000
 MAX_AUTO_PASSES = 2
 CHUNK_FILL = 0.9  # of the room; the rest is for an estimate that proves low
 LEAST_CHUNK_TOKENS = 100
@@ -47,7 +46,7 @@ class SummarySizes:
 
     @property
     def brief(self) -> int:
-        return min(self.budget.window // 10, BRIEF_TOKENS, self.budget.trigger // 5)
+        return self.budget.brief
 
     @property
     def largest_request(self) -> int:

@@ -11,6 +11,7 @@ DEFAULT_HELD_BACK_TOKENS = 33_000
 FULL_SCALE_WINDOW_TOKENS = 32_000
 SMALL_WINDOW_TOKENS = 16_000
 LOWEST_TRIGGER_TOKENS = 8_000
+MAX_BRIEF_TOKENS = 20_000
 WARNING_PERCENT = 20
 STEP_DIVISOR = 10  # the trigger stays this part short of a size at which the price rises
 
@@ -58,6 +59,11 @@ class Budget:
     def floor(self) -> int:
         """With less than this left, a round pauses for a compaction."""
         return scaled(FLOOR_TOKENS, self.window)
+
+    @property
+    def brief(self) -> int:
+        """The most that code may add beside a summary."""
+        return min(self.window // 10, self.trigger // 5, MAX_BRIEF_TOKENS)
 
     def within(self, model_window: int) -> "Budget":
         """The same proportions, for a model whose window proves to be smaller."""

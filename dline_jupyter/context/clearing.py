@@ -21,9 +21,9 @@ class Move(NamedTuple):
     rewritten: int  # from the first placeholder on
 
     def is_due(self, budget: Budget, outlook: Outlook | None, *, is_cold: bool) -> bool:
-        if self.freed <= 0 or self.size <= (
-            min(COLD_TOKENS, budget.window // 2) if is_cold else budget.window // 2
-        ):
+        half = budget.window // 2
+        threshold = min(COLD_TOKENS, half) if is_cold else half
+        if self.freed <= 0 or self.size <= threshold:
             return False
         if is_cold:
             return True

@@ -80,11 +80,9 @@ class Outlook:
         average, and pays a compaction's cost C once in d/g requests. The sum is least at
         d = √(2gC / holding).
         """
-        return (
-            self.base + math.sqrt(2 * self.growth * self.compaction / self.holding)
-            if self.holding
-            else math.inf
-        )
+        if not self.holding:
+            return math.inf
+        return self.base + math.sqrt(2 * self.growth * self.compaction / self.holding)
 
     def long_lifetime_pays(self, size: int) -> bool:
         """At this size of context: whether the rewrites that it spares cost more than its dearer writes."""
@@ -107,9 +105,8 @@ class Outlook:
             return False
         if trigger is None or trigger <= self.base:
             return True
-        average = self.holding * (trigger + self.base) / 2 + self.compaction * self.growth / (
-            trigger - self.base
-        )
+        requests_a_cycle = (trigger - self.base) / self.growth
+        average = self.holding * (trigger + self.base) / 2 + self.compaction / requests_a_cycle
         gain_if_long = freed / self.growth * (average - self.holding * (size - freed / 2))
         # The chance of more than n further requests is taken to be requests / (requests + n).
         left = max(0, trigger - size) / self.growth

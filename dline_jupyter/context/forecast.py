@@ -7,13 +7,12 @@ from typing import Literal, NamedTuple
 
 from dline_jupyter.archive.entries import MessageEntry, Node, Prompt, Reply, Setup, Summary
 from dline_jupyter.context import placeholders
-from dline_jupyter.context.budget import Budget, Policy, divide
+from dline_jupyter.context.budget import MAX_BRIEF_TOKENS, Budget, Policy, divide
 from dline_jupyter.context.clearing import RECENT_MESSAGES, Move
 from dline_jupyter.context.costs import LONG_LIFETIME_SECONDS, SUMMARY_TOKENS, Outlook, Pace
 from dline_jupyter.messages import Rates
 
 BRIEF_TOKENS_A_PROMPT = 16
-MAX_BRIEF_TOKENS = 20_000
 SUMMARY_REQUEST_TOKENS = 300
 
 
@@ -142,7 +141,7 @@ class Rehearsal:
         move = Move(self._size, self._gain, self._size - self._before_gain - self._gain)
         freed = self._gain if move.is_due(budget, outlook, is_cold=is_cold) else 0
         if budget.automatic and self._size - freed >= budget.trigger:
-            self._compact(min(budget.window // 10, budget.trigger // 5, MAX_BRIEF_TOKENS))
+            self._compact(budget.brief)
         elif freed:
             self._size -= freed
             self._cached = min(self._cached, self._before_gain)

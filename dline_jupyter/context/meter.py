@@ -34,10 +34,8 @@ class Meter:
         self._new = 0  # counted since then
         self._new_messages = 0
         self._framing = 0.0  # what the provider adds to each message, beyond what is counted
-        self._reply = (
-            0,
-            0,
-        )  # the last reply's count and its billed size, until the next request bears them out
+        # The last reply's count and its billed size, until the next request bears them out.
+        self._reply = (0, 0)
         self._system = 0
         self._anchored = False  # `_known` comes straight from a report
         self._unsure = 0  # thinking in `_known`, which some providers leave out of the next request

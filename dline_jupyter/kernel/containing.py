@@ -75,7 +75,7 @@ class _Publisher:
 
     def format(self, value: object, *arguments: Any, **options: Any) -> Any:
         formatter = self._shell.display_formatter
-        with frames.as_usual() if frames.is_frame(value) else nullcontext():
+        with frames.as_usual() if frames.is_pandas_frame(value) else nullcontext():
             bundle, metadata = type(formatter).format(formatter, value, *arguments, **options)
         self._formatted = bundle, value
         return bundle, metadata

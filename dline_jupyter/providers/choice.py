@@ -32,8 +32,11 @@ def choose(settings: Dline) -> Endpoint | None:
     if _names_embedded(settings) or model.startswith(f"{LOCAL}:"):
         model = f"{LOCAL}:{model.removeprefix(f'{LOCAL}:')}"
         return Endpoint(LOCAL, model, "", settings.protocol or ANY_OTHER.protocol, vendor=LOCAL)
+    return _served(settings, *_provider_and_model(settings, model))
 
-    name, model = _provider_and_model(settings, model)
+
+def _served(settings: Dline, name: str, model: str) -> Endpoint:
+    """The endpoint of a model at this provider. The owner of its address decides whose key goes there."""
     named = settings.file.providers.get(name, NamedProvider())
     deployed = named.deployments.get(model, "")
     usual = _route(BY_NAME.get(name), deployed or model)
@@ -49,9 +52,6 @@ def choose(settings: Dline) -> Endpoint | None:
     is_own = _site(own_url or base_url) == _site(base_url)  # so what its table holds may go there
     vendors = (named.api_key_env,) if named.api_key_env and is_own else owners.key_variables
     variables = (*vendors, keys.OWN_VARIABLE)  # ours may go anywhere
-    values = (os.environ.get(variable, "").strip() for variable in variables)
-    key = next(filter(None, values), typed_keys.get(base_url, ""))
-    keys.guard(key)
     protocol = (usual if name in BY_NAME else owners).protocol
     if "/openai/deployments/" in base_url:  # Azure's older addresses have no Responses
         protocol = "openai-chat"
@@ -60,7 +60,7 @@ def choose(settings: Dline) -> Endpoint | None:
         model,
         base_url,
         settings.protocol or named.protocol or protocol,
-        key,
+        _key(variables, base_url),
         vendor=owner.vendor if owner else None,
         prices=named.prices.get(model),
         owner=owner.name if owner else "",
@@ -69,6 +69,14 @@ def choose(settings: Dline) -> Endpoint | None:
         headers=named.headers if is_own else {},
         options=named.options,
     )
+
+
+def _key(variables: tuple[str, ...], base_url: str) -> str:
+    """The first of these variables that is set, or else what was typed for this address."""
+    values = (os.environ.get(variable, "").strip() for variable in variables)
+    key = next(filter(None, values), typed_keys.get(base_url, ""))
+    keys.guard(key)
+    return key
 
 
 def configure(settings: Dline, values: Mapping[str, object]) -> list[str]:

@@ -101,7 +101,7 @@ class Report:
         endpoint, window = self._runtime.connections.known()
         origin = endpoint.origin if endpoint else context.setup.origin
         meter = context.meter
-        standing = instructions.read(self.free_area)
+        standing = self._runtime.instructions()
         if not context.setup.origin or origin != context.setup.origin:
             system, tools = self._runtime.equipment(window)
             system += instructions.for_system_prompt(standing)

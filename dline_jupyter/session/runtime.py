@@ -1,7 +1,8 @@
 """What the conversations of one kernel share: the archive, the models, the tools and what was allowed."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
@@ -78,6 +79,7 @@ class Runtime:
     def agent(
         self,
         conversation: Conversation,
+        standing: Sequence[Instructions],
         emit: Listener,
         cancel: Cancel,
         journal: Journal | None = None,
@@ -91,19 +93,14 @@ class Runtime:
         if terms.tools is not None:  # one that is asked for by name is offered in a small window too
             tools = terms.chosen_tools(self.equipment(None)[1] | tools)
         system = terms.system_prompt(system)
-        found = self.instructions()
         budget = divide(provider.limits.window, policy_of(self.settings))
-        instructions.check_size(found, budget.window if budget else None)
-        system += (standing := instructions.for_system_prompt(found))
+        instructions.check_size(standing, budget.window if budget else None)
+        rules = instructions.for_system_prompt(standing)
         self._conversations.add(conversation)
         model = Model(provider, self.database, conversation.id)
-        agents = Agents(
-            model, self.settings, self.host, self.grants, registry.notify, cancel, journal, standing
-        )
-        origin = provider.endpoint.origin
-        return agents.loop(conversation, tools, emit), lambda: set_up(
-            conversation, origin, system, tools.values()
-        )
+        agents = Agents(model, self.settings, self.host, self.grants, registry.notify, cancel, journal, rules)
+        prepare = partial(set_up, conversation, provider.endpoint.origin, system + rules, tools.values())
+        return agents.loop(conversation, tools, emit), prepare
 
     def connected(self, conversation: str, emit: Listener) -> Model:
         """The model alone. Its requests are charged to this conversation."""

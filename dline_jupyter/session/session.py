@@ -207,7 +207,9 @@ class Session:
                     return emit(Notice("There is nothing to compact yet."))
                 if self.runtime.settings.replay == "code":
                     raise SettingError(NO_RECORD)
-                loop, set_up = self.runtime.agent(self.conversation, emit, cancel)
+                loop, set_up = self.runtime.agent(
+                    self.conversation, self.runtime.instructions(), emit, cancel
+                )
                 set_up()
                 return write(loop)
 

@@ -64,7 +64,7 @@ def test_compaction_starts_exactly_at_the_trigger(provider, start):
         desk = start(context_window=200_000, max_output_tokens=30_000)
         fill(desk, provider, 3, 20_000)
         desk.settings.context_window = desk.conversation.context.used + 33_000 + spare
-        desk.session.runtime.agent(desk.conversation, desk.events.append, Cancel())[0].fitter.make_room()
+        desk.session.runtime.agent(desk.conversation, (), desk.events.append, Cancel())[0].fitter.make_room()
         assert len(desk.seen(CompactionFinished)) == compactions
 
 

@@ -21,7 +21,7 @@ OPTIONS: dict[str, tuple[tuple[object, ...], object]] = {
 _defaults: dict[str, object] = {}  # of the options that are widened now
 
 
-def is_frame(value: object) -> bool:
+def is_pandas_frame(value: object) -> bool:
     return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
 
 

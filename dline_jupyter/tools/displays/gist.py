@@ -29,7 +29,7 @@ class Gist:
 
 def of_object(source: object, bundle: Mapping[str, Any]) -> Gist | None:
     """For an object that says more than its output does. Call it at once, as the object may change."""
-    if frames.is_frame(source):
+    if frames.is_pandas_frame(source):
         return Gist(repr(source))
     if not figures.is_figure(source):
         return None
