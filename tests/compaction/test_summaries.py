@@ -389,6 +389,19 @@ def test_with_auto_compact_off_old_turns_are_trimmed_and_the_user_is_told(each_p
         "<think>What matters here?</think>",
         "<think>Never finished",
         '<tool_call>{"name": "python"}</tool_call>',
+        'Let me check.\n<tool_call>{"name": "python"}</tool_call>',
+        '{"name": "python", "arguments": {"code": "1"}}',
+        "<thinking>Hm.</thinking>",
+        "Unable to generate a summary at this time.",
+        "I don't see any conversation. Please paste it.",
+        "I can't help the user with that.",
+        "503 Service Unavailable",
+        "[ERROR] upstream timeout",
+        "You have reached your usage limit.",
+        "<html><body>502</body></html>",
+        "服务器繁忙，请稍后再试。",
+        "Sure, here is the summary:",
+        "...",
     ],
 )
 def test_excuse_or_bare_thinking_is_no_summary(provider, desk, text):
@@ -398,6 +411,24 @@ def test_excuse_or_bare_thinking_is_no_summary(provider, desk, text):
     provider.script_summaries(text, "<think>Hm.</think>\nThe user hit an error, and was sorry. It is fixed.")
     desk.compact()
     assert desk.conversation.checkpoints()[0].summary == "The user hit an error, and was sorry. It is fixed."
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Rate limit study: the user examines API logs. Pending: a plot.",
+        "The request failed count is in `fails`, and was summed by day.",
+        "Error analysis is done, and found leakage.",
+        "404 rows were dropped.",
+    ],
+)
+def test_short_notes_about_errors_are_a_summary(provider, desk, text):
+    provider.script(prose(2_000), "Done.")
+    desk.ask("One")
+    desk.ask("Two")
+    provider.script_summaries(text)
+    desk.compact()
+    assert desk.conversation.checkpoints()[0].summary == text
 
 
 def test_compaction_that_would_make_a_short_conversation_larger_is_refused(provider, desk):
