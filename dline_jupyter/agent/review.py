@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from dline_jupyter.archive.entries import Reply
+from dline_jupyter.archive.entries import Reply, Result
 from dline_jupyter.conversation import figures
 from dline_jupyter.conversation.conversation import Conversation
 from dline_jupyter.errors import InvalidReply
@@ -22,6 +22,10 @@ CHECK_FIGURES = (
     "[No output shows {figures}, so the user was not given that answer. Copy each figure from the output, "
     "or print it with code. Keep one that is not meant to come from the data. Then give the whole answer, "
     "with no apology.]"
+)
+MEND_CODE = (
+    "[Your last call failed and no output shows {figures}, so the user was not given that answer. "
+    "Mend the code and call python again. If it can't be mended, say so and give no figure.]"
 )
 
 
@@ -76,9 +80,14 @@ class FigureReview:
             return None
         self._has_objected = True
         named = listed(unfound, MAX_NAMED_FIGURES)
+        advice = MEND_CODE if self._has_last_call_failed() else CHECK_FIGURES
         return Objection(
-            CHECK_FIGURES.format(figures=named), f"The first answer was sent back: no output shows {named}."
+            advice.format(figures=named), f"The first answer was sent back: no output shows {named}."
         )
+
+    def _has_last_call_failed(self) -> bool:
+        entries = (node.entry for node in reversed(self._conversation.path))
+        return next((entry.message.is_error for entry in entries if isinstance(entry, Result)), False)
 
     def _code(self) -> str:
         pieces: list[str] = []

@@ -25,6 +25,12 @@ def test_figure_that_the_model_insists_on_is_marked(provider, desk):
     assert len(provider.turns) == 3 and desk.seen(FiguresUnfound) == [FiguresUnfound(("124,733.03",))]
 
 
+def test_figure_that_follows_a_failed_call_is_answered_with_a_request_to_mend_the_code(provider, desk):
+    provider.script(call("python", code="print(total)"), "It is 0.0012.", TOTAL, "It is 12,473.03.")
+    assert desk.ask("Total?").text == "It is 12,473.03."
+    assert "Your last call failed" in provider.turns[2].last.text
+
+
 def test_no_correction_is_asked_of_a_turn_without_code_or_for_a_figure_of_its_own_code(provider, desk):
     provider.script("Everest is 8,849 m.", call("python", code="print(3 > 0.375)"), "It is above 0.375.")
     desk.ask("How high?")
