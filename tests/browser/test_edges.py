@@ -82,6 +82,9 @@ def test_nothing_is_cut_off_in_a_narrow_page(lab, provider):
     expect(allow).to_be_visible()
     look(notebook, 1, "narrow-1")
     assert notebook.output(1).evaluate(CUT_OFF) == []
+    expect(notebook.output(1)).to_contain_text("Price ($) and Cost ($) both rose.")
+    expect(notebook.output(1).locator("td br")).to_have_count(1)
+    expect(notebook.output(1).locator("math mtr")).to_have_count(2)
     allow.click()
     notebook.wait()
     for index in range(2, 10):
@@ -89,5 +92,7 @@ def test_nothing_is_cut_off_in_a_narrow_page(lab, provider):
         expect(notebook.output(index).locator(".dline-surface .dline").first).to_be_visible()
         look(notebook, index, f"narrow-{index}")
         assert (index, notebook.output(index).evaluate(CUT_OFF)) == (index, [])
+    usage = notebook.output(4).locator(".dline-surface table")
+    assert usage.evaluate("table => table.scrollWidth <= table.parentElement.clientWidth")
     notebook.output(8).get_by_label("Search").fill("walrus")
     expect(notebook.output(8)).to_contain_text("Nothing matches")

@@ -109,12 +109,16 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Block:
     figure = "padding:4px 0 4px 12px;text-align:right;vertical-align:top;white-space:nowrap;max-width:none;"
 
     def row(cells: Sequence[str], kind: str, more: str) -> Html:
-        html = (tag(kind, cell, style=(figure if i else name) + more) for i, cell in enumerate(cells))
+        html = (
+            tag(kind, cell, data_column=column, style=(figure if i else name) + more)
+            for i, (column, cell) in enumerate(zip(header, cells, strict=True))
+        )
         return tag("tr", html, style=f"{style.TABLE_ROW}border-bottom:{style.LINE};")
 
     head = row(header, "th", style.SMALL + style.MUTED + "font-weight:400;")
     html = tag("table", head, (row(cells, "td", "") for cells in rows), style=style.TABLE + "width:100%;")
-    return Block(tag("div", html, style="overflow-x:auto;"), aligned([header, *rows], right=True))
+    frame = tag("div", html, class_="dline-figures", style="overflow-x:auto;")
+    return Block(frame, aligned([header, *rows], right=True))
 
 
 def swatch(colour: str) -> Html:

@@ -33,7 +33,12 @@ def heatmap(days: Mapping[date, Spend], today: date) -> Block:
         shade = f"{DAY_STYLE}background-color:{SHADES[levels.get(day, 0)]};"
         return tag("div", class_="dline-day", title=_tooltip(day, days.get(day)), style=shade)
 
-    labels = (tag("div", month, style=SLOT_STYLE + style.MUTED + "white-space:nowrap;") for month in months)
+    label_style = SLOT_STYLE + style.MUTED + "white-space:nowrap;"
+    minor = [month for month in months if month][1::2]  # a narrow page leaves these out
+    labels = (
+        tag("div", month, class_="dline-minor" if month in minor else None, style=label_style)
+        for month in months
+    )
     rows = [_row(name, (square(week[row]) for week in weeks)) for row, name in enumerate(WEEKDAYS)]
     key = (
         tag("span", style=f"width:10px;height:10px;border-radius:2px;background-color:{s};") for s in SHADES
