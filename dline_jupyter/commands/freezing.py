@@ -53,7 +53,8 @@ def frozen(session: Session) -> bytes:
         cell["id"] = f"cell-{number}"
     metadata = KERNEL | {name: value for name, value in file.metadata.items() if name != "widgets"}
     notebook = {"cells": made, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
-    return (json.dumps(notebook, indent=1, ensure_ascii=False) + "\n").encode(errors="replace")
+    compact = json.dumps(notebook, ensure_ascii=False).encode(errors="replace")
+    return msgspec.json.format(compact, indent=1) + b"\n"  # json's own indenting is several times slower
 
 
 def _headless_path(session: Session) -> str:

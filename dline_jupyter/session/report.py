@@ -8,7 +8,7 @@ from dline_jupyter.agent import instructions
 from dline_jupyter.agent.setup import setup_for
 from dline_jupyter.agent.sizing import budget_for, pace_of, policy_of
 from dline_jupyter.archive import directory
-from dline_jupyter.archive.entries import Result, recall_id
+from dline_jupyter.archive.entries import recall_id
 from dline_jupyter.archive.ledger import Ledger
 from dline_jupyter.context.costs import Pace
 from dline_jupyter.context.forecast import Forecast
@@ -74,8 +74,8 @@ class Report:
     def history(self, page: slice = slice(None)) -> list[HistoryItem]:
         conversation = self._current()
         nodes = conversation.path[page]
-        results = (node.id for node in nodes if isinstance(node.entry, Result))
-        originals = dict(pair for id in results for pair in conversation.tree.originals(id))
+        shaped = conversation.tree.original_sizes().keys() & {node.id for node in nodes}
+        originals = dict(pair for id in shaped for pair in conversation.tree.originals(id))
         earlier = sum(id < nodes[0].id for id in conversation.prompts) if nodes else 0
         return list(history.items(nodes, originals, earlier))
 
