@@ -107,10 +107,10 @@ class Meter:
             self._learn(messages - self._known)
         if self.counted:
             self.scale = _within(messages / self.counted, *RATIO_RANGE)
-        plausible = usage.output_tokens >= reply * RATIO_RANGE[0]
+        plausible = usage.output_tokens >= (reply - MESSAGE_TOKENS) * RATIO_RANGE[0]
         self._known = messages + (usage.output_tokens if plausible else reply * self.ratio)
         self._new = self._new_messages = 0
-        self._anchored = plausible
+        self._anchored = plausible or reply < SHORT_MESSAGE_TOKENS  # a short one can't be far off
         self._reply = (reply - MESSAGE_TOKENS, usage.output_tokens) if is_counted and not thought else (0, 0)
         self._unsure = usage.output_tokens if thought else 0
         self.counted += reply
@@ -123,6 +123,8 @@ class Meter:
         counted = self._setup_counted
         if self.counted > counted:  # the messages' error would swamp it, so share the total out
             size = prompt_tokens * counted / (counted + self.counted)
+            if self.counted >= SHORT_MESSAGE_TOKENS * max(1, self._new_messages):
+                self._weigh(self.counted, prompt_tokens - size)
         else:
             size = prompt_tokens - self.counted * self.ratio
         low, high = (counted * ratio for ratio in RATIO_RANGE)

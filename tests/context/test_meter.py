@@ -10,6 +10,8 @@ from dline_jupyter.context.economy import Rates, break_even
 from dline_jupyter.messages import Call, Message, Opaque, Usage
 from tests import transcript
 from tests.context.histories import History
+from tests.sessions import prose
+from tests.sessions import start as start
 
 
 def errors(rows, least):
@@ -44,6 +46,22 @@ def test_any_tokenizers_ratio_is_learned(ratio):
         history.prompt(added := sizes.randint(200, 3_000))
         size += round((50 + added) * ratio)
     assert history.context.used == pytest.approx(size, abs=0.02 * added)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("protocol", "factor"), [("anthropic", 1.25), ("openai-responses", 0.9)])
+def test_any_mix_of_pastes_and_one_word_turns_is_within_three_percent(
+    provider, start, protocol, factor, seed
+):
+    provider.use(protocol=protocol, factor=factor, window=1_000_000)
+    chance, desk, shares = random.Random(seed), start(), []
+    provider.respond = lambda request: shares.append(desk.conversation.context.used / request.tokens) or "Ok."
+    for _ in range(seed):
+        desk.ask("go on")
+    desk.ask(prose(4_000))  # nothing tells a model's tokenizer before its first long text
+    for _ in range(25):
+        desk.ask(prose(chance.choice([3_000, 15_000])) if chance.random() < 0.2 else "go on")
+    assert shares[-25:] == pytest.approx([1] * 25, abs=0.03)
 
 
 def test_large_system_prompt_and_tools_are_counted():
