@@ -199,7 +199,10 @@ def test_saving_writes_only_what_changed_since_the_last_save(first, home):
 @pytest.mark.parametrize(
     ("name", "typed", "value"),
     [
-        *(("max_context", typed, 200) for typed in ("200", "200k", "200 K", 200_000, "200,000", "0.2M")),
+        *(
+            ("max_context", typed, 200)
+            for typed in ("200", "200k", '"200k"', "“200K”", "200 K", 200_000, "200,000", "0.2M")
+        ),
         ("max_context", 8_192, 8),
         ("max_reserve", "40K", 40),
         ("context_window", "128k", 128_000),

@@ -24,6 +24,7 @@ from dline_jupyter.settings.schema import (
 MAX_BARE_MEGABYTES = 100_000  # more than this was surely meant as bytes
 IN_THOUSANDS = ("min_reserve", "max_reserve", "max_context")
 IN_TOKENS = ("context_window", "max_output_tokens")
+QUOTED = re.compile(r"""["'“‘]([^"'“”‘’]*)["'”’]""")
 BOOLEANS = {"true": True, "on": True, "yes": True, "1": True}
 BOOLEANS |= {"false": False, "off": False, "no": False, "0": False}
 
@@ -57,6 +58,7 @@ def _checked(name: str, value: object) -> object:
     if not isinstance(value, str | int | float | None):
         raise SettingError(f"{name} takes a single value, not a {type(value).__name__}.")
     text = "" if value is None else str(value).encode(errors="replace").decode().strip()
+    text = quoted[1] if (quoted := QUOTED.fullmatch(text)) else text
     if isinstance(trait, Enum):
         return _choice(name, text.lower(), tuple(trait.values or ()))
     if isinstance(trait, Bool):
@@ -92,7 +94,10 @@ def _whole_number(name: str, text: str) -> int:
     number = _number(name, text)
     if name in IN_THOUSANDS:
         if not 0 <= number <= MAX_THOUSANDS:
-            raise SettingError(f"Reserve values must be whole numbers from 0 to {MAX_THOUSANDS}.")
+            unit = (
+                " max_context is in thousands of tokens, as in 200 or 200K." if name == "max_context" else ""
+            )
+            raise SettingError(f"Reserve values must be whole numbers from 0 to {MAX_THOUSANDS}.{unit}")
     elif name == "compression_point":
         if not 1 <= number <= MAX_PERCENT:
             raise SettingError(f"The compression point must be a whole number from 1 to {MAX_PERCENT}.")
