@@ -140,6 +140,14 @@ def test_currency_units_are_not_maths_and_a_table_cell_can_break_its_line():
     assert "| one<br>two |" in markdown.of(prose)
 
 
+@pytest.mark.parametrize(
+    ("text", "is_maths"),
+    [("10$-20$", False), ("df$price and df$cost", False), ("CO$_2$", True), ("so $x$", True)],
+)
+def test_dollar_straight_after_a_word_opens_only_a_script(text, is_maths):
+    assert ("<math" in str(Prose(text).html(True))) == is_maths
+
+
 @pytest.mark.parametrize("environment", ["aligned", "align*", "split"])
 def test_aligned_equations_are_a_table_in_a_live_view(environment):
     html = str(Prose(rf"$$\begin{{{environment}}} a &= 1 \\ b &= 2 \end{{{environment}}}$$").html(True))

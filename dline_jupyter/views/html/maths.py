@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 MAX_BLOCK_LINES = 60
 DISPLAYED = re.compile(r"\$\$([^$]{1,4000})\$\$|\\\[((?:(?!\\\[).){1,4000}?)\\\]", re.DOTALL)
 # Pandoc's rule for single dollars, under which "$5 or $6" is two prices. "Price ($)" is a unit.
+# Straight after a word, as in "10$-20$" or R's "df$price", only a script or a command is maths: "CO$_2$".
 INLINE = re.compile(
+    r"(?:(?<![A-Za-z0-9])|(?=\$[\^_\\]))"
     r"\$(?![\s)\],;/])([^$`\n]{1,1000})(?<![\s\\(\[])\$(?!\d)|\\\(((?:(?!\\\().){1,1000}?)\\\)"
 )
 # latex2mathml knows none of these, but it knows arrays.
