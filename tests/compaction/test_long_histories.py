@@ -45,8 +45,14 @@ class Coverage:
 
 
 def assert_no_loop(conversation):
-    kinds = [type(node.entry) for node in conversation.path if isinstance(node.entry, Reply | Summary)]
-    assert (Summary, Summary) not in itertools.pairwise(kinds)
+    """A summary follows another at once only to cover steps that were taken while that one was written."""
+    nodes = [node for node in conversation.path if isinstance(node.entry, Reply | Summary)]
+    replies = [node.id for node in nodes if isinstance(node.entry, Reply)]
+    for first, second in itertools.pairwise(nodes):
+        if isinstance(first.entry, Summary) and isinstance(second.entry, Summary):
+            uncovered = [id for id in replies if first.entry.through < id < first.id]
+            assert len(uncovered) > 1, "the first left only the latest round"
+            assert second.entry.through >= uncovered[0], "the second covers nothing new"
     assert all(point.tokens_after < point.tokens_before for point in conversation.checkpoints())
 
 
