@@ -71,7 +71,7 @@ class Retrying(Event):
 
 @dataclass(frozen=True)
 class Retracted(Event):
-    """The deltas since the last `Replied` are void, and the same reply follows in its right parts."""
+    """The deltas since the last `Replied` are void: they were thinking, or a reply to a cut request."""
 
 
 @dataclass(frozen=True)

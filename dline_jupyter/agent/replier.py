@@ -39,6 +39,7 @@ class Replier:
         try:
             completion = self._send(self._request.output_limit())
         except ContextOverflow:
+            self._retract_draft()
             if self._fitter.compact(automatic=True, notice=OVERFLOW_NOTICE):
                 completion = self._send(self._request.output_limit())
             elif (limit := self._request.output_limit()) < self._request.model.max_output:
@@ -57,6 +58,11 @@ class Replier:
         if self._draft and self._draft.text.strip():
             message = Message("assistant", f"{self._draft.text}\n\n[Stopped by the user.]")
             self._request.conversation.append(Reply(message, tokens.of_message(message, tokens.rough)))
+
+    def _retract_draft(self) -> None:
+        if self._draft and (self._draft.text or self._draft.thinking):
+            self._emit(Retracted())
+        self._draft = None
 
     def _show_again(self, message: Message) -> None:
         """Only at its end did the reply show that it had begun with thinking."""

@@ -50,6 +50,7 @@ class Limits:
     window: int | None
     max_output: int | None
     images: bool
+    is_reported: bool = False  # the server has told the window
 
 
 class Draft:

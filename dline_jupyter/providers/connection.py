@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import replace
+from functools import partial
 
 import httpx
 
@@ -62,8 +63,16 @@ def connect(
     if endpoint.protocol == "anthropic" and profile.anthropic_version:
         headers.setdefault("anthropic-version", profile.anthropic_version)
     line = Transport(endpoint, auth, headers, transport)
+    window_by_fingerprint = partial(
+        windows.by_fingerprint,
+        endpoint=endpoint,
+        configured=settings.context_window,
+        transport=line,
+        emit=emit,
+    )
     try:
-        return Provider(endpoint, windows.limits(endpoint, settings, line, emit), line, on_wrong_key)
+        limits = windows.limits(endpoint, settings, line, emit)
+        return Provider(endpoint, limits, line, on_wrong_key, window_by_fingerprint)
     except BaseException:
         line.close()
         raise

@@ -63,6 +63,7 @@ class Profile:
     listed_as: Callable[[str], tuple[str, str] | None] = lambda model: None
     # Whether a server that has not been named is this provider's.
     recognises: Callable[[Transport], bool] | None = None
+    fingerprint: str = ""  # in each of its replies
     # A model's prices at a moment, where genai-prices has them wrong.
     listed_prices: Callable[[str, datetime], Prices | None] | None = None
     reports_cost: bool = False

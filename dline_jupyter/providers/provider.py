@@ -35,7 +35,12 @@ class Provider:
     """A connection to one model. A request is one attempt, blocks its thread, and may run beside others."""
 
     def __init__(
-        self, endpoint: Endpoint, limits: Limits, transport: Transport, on_wrong_key: Callable[[], str]
+        self,
+        endpoint: Endpoint,
+        limits: Limits,
+        transport: Transport,
+        on_wrong_key: Callable[[], str],
+        window_by_fingerprint: Callable[[object], int | None],
     ) -> None:
         """`on_wrong_key` hears that the key was refused, and returns the cure."""
         self.endpoint = endpoint
@@ -46,6 +51,8 @@ class Provider:
         self.may_report_cost = endpoint.vendor is None or self.profile.reports_cost
         self._transport = transport
         self._on_wrong_key = on_wrong_key
+        self._window_by_fingerprint = window_by_fingerprint
+        self._is_identified = limits.is_reported
         self._wire = wire = WIRES[endpoint.protocol](endpoint, self.profile, limits.images)
         path = self.profile.path(endpoint) or wire.path
         self._url = transport.url(path, root=path.startswith("/v1/"))
@@ -56,6 +63,7 @@ class Provider:
 
     def stream(self, request: Request, draft: Draft, cancel: Cancel) -> Completion:
         wire = self._wire
+        window = self.limits.window
 
         def send(request: Request) -> Completion:
             parts, reader = wire.body(request, wire.options(request)), wire.reader(wire, request, draft)
@@ -66,6 +74,9 @@ class Provider:
                 elif any(map(reader.event, events := body.events())):
                     body.drain()
                     events.close()
+                self._identify(reader.fingerprint)
+                if self.limits.window != window:
+                    self._check_fit(request)
                 return reader.completion()
 
         return self._adapting(request, send, lambda: not (draft.text or draft.thinking))
@@ -85,6 +96,22 @@ class Provider:
 
     def close(self) -> None:
         self._transport.close()
+
+    def _identify(self, fingerprint: object) -> None:
+        """Keep within the real window, if a reply comes from a server that drops what exceeds it."""
+        if fingerprint and not self._is_identified:
+            if window := self._window_by_fingerprint(fingerprint):
+                self.limits = replace(self.limits, window=window, is_reported=True)
+            self._is_identified = True
+
+    def _check_fit(self, request: Request) -> None:
+        """For a request that was sized before the real window was known."""
+        size, window = request.expected.prompt_tokens, self.limits.window
+        if window and size > window:
+            raise ContextOverflow(
+                f"The request needs about {size:,} tokens, and the model's window is {window:,}.",
+                window=window,
+            )
 
     def _adapting(
         self, request: Request, send: Callable[[Request], Completion], untouched: Callable[[], bool]

@@ -36,15 +36,28 @@ def known_window(endpoint: Endpoint, settings: Dline) -> int | None:
 
 def limits(endpoint: Endpoint, settings: Dline, transport: Transport, emit: Listener) -> Limits:
     family = family_of(endpoint.known_as)
-    window = _reported_window(endpoint, settings.context_window, transport, emit)
-    window = window or known_window(endpoint, settings)
+    reported = _reported_window(endpoint, settings.context_window, transport, emit)
+    window = reported or known_window(endpoint, settings)
     if not window and (ask := profile_of(endpoint).ask_window):
         window = ask(endpoint, transport)
     return Limits(
         window,
         settings.max_output_tokens or family.max_output,
         images=family.images and endpoint.vendor != LOCAL,
+        is_reported=bool(reported),
     )
+
+
+def by_fingerprint(
+    fingerprint: object, *, endpoint: Endpoint, configured: int, transport: Transport, emit: Listener
+) -> int | None:
+    """The window of a server that was not asked for it, and whose reply shows that it must be."""
+    for profile in PROFILES:
+        is_named = profile.fingerprint == fingerprint
+        # A gateway passes the fingerprint on, and knows none of that provider's questions.
+        if is_named and profile.probe_window and profile.recognises and profile.recognises(transport):
+            return profile.probe_window(endpoint, configured, transport, emit)
+    return None
 
 
 def _reported_window(endpoint: Endpoint, configured: int, transport: Transport, emit: Listener) -> int | None:

@@ -94,7 +94,7 @@ def test_the_doctor_finds_no_fault(start, ollama):
 def test_a_conversation_with_tools_grows_to_three_windows_and_is_never_truncated(start, ollama):
     desk = start(
         base_url=ollama.base_url,
-        model=MODEL,
+        model=MODEL.removesuffix(":latest"),  # so that only its first reply gives Ollama away
         context_window=100_000,
         autocompact="reserve",
         max_steps=3,

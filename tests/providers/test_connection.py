@@ -7,8 +7,9 @@ import sys
 import httpx
 import pytest
 
-from dline_jupyter.errors import AuthenticationError, ProviderError, SettingError
+from dline_jupyter.errors import AuthenticationError, ContextOverflow, ProviderError, SettingError
 from dline_jupyter.events import Notice
+from dline_jupyter.messages import Usage
 from dline_jupyter.providers import embedded
 from dline_jupyter.providers.catalogue import PROFILES
 from dline_jupyter.providers.connection import choose, connect, known_window, suggestions
@@ -282,3 +283,34 @@ def test_ollama_at_any_address_holds_a_configured_window_down():
     network = serving({"/api/generate": {}, "/api/ps": running})
     values = {"base_url": "http://model.test:9000/v1", "model": "qwen3:8b", "context_window": 100_000}
     assert connected(network, **values).limits.window == 8_192
+
+
+def untagged(pages, **values):
+    """A server at an address of the user's own, whose replies are Ollama's."""
+    reply = {"choices": [{"message": {"content": "ok"}}], "system_fingerprint": "fp_ollama"}
+    network = serving({"/v1/chat/completions": reply, **pages})
+    values |= {"base_url": "http://model.test:9000/v1", "model": "qwen3", "context_window": 100_000}
+    return network, connected(network, **values)
+
+
+RUNNING = {"/api/generate": {}, "/api/ps": {"models": [{"name": "qwen3:latest", "context_length": 8_192}]}}
+
+
+def test_ollama_that_only_its_reply_gives_away_holds_a_configured_window_down():
+    events = []
+    network, model = untagged(RUNNING, emit=events.append)
+    assert send(model).message.text == "ok" and model.limits.window == 8_192
+    assert any("OLLAMA_CONTEXT_LENGTH" in event.text for event in events if isinstance(event, Notice))
+    asked = len(network.requests)
+    send(model)
+    assert len(network.requests) == asked + 1
+
+
+def test_first_reply_is_refused_if_ollama_has_read_only_the_end_of_its_request():
+    with pytest.raises(ContextOverflow, match="8,192"):
+        send(untagged(RUNNING)[1], expected=Usage(9_000))
+
+
+def test_gateway_that_passes_on_ollamas_fingerprint_keeps_its_configured_window():
+    model = untagged({})[1]
+    assert send(model, expected=Usage(9_000)).message.text == "ok" and model.limits.window == 100_000

@@ -261,6 +261,15 @@ def test_claude_behind_any_gateway_gets_cache_marks_unless_they_are_refused():
     assert send(model).message.text == "ok" and len(network.requests) == 2
 
 
+def test_refusal_in_its_own_field_is_a_refusal():
+    completion = chat(chunk(refusal="I can't "), chunk(refusal="help."), chunk("stop"))
+    assert (completion.stop, completion.message.text) == ("refusal", "I can't help.")
+    assert chat(chunk(content="Yes.", refusal=None), chunk("stop", refusal="")).stop == "end"
+    output = [{"type": "message", "content": [{"type": "refusal", "refusal": "I can't help."}]}]
+    completion = send(speaking("openai-responses", lambda _: httpx.Response(200, json={"output": output})))
+    assert (completion.stop, completion.message.text) == ("refusal", "I can't help.")
+
+
 def test_empty_reply_with_an_unknown_reason_is_no_success():
     with pytest.raises(TransientError, match="ended with glitch"):
         chat(chunk("glitch"))

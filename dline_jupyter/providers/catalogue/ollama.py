@@ -58,6 +58,7 @@ PROFILE = Profile(
     pattern=r"[^/:]+:[^/:]+",
     probe_window=_window,
     recognises=lambda transport: _running(transport) is not None,
+    fingerprint="fp_ollama",
     is_serial=True,
     reasoning=lambda request, family: {"reasoning_effort": "none"} if request.effort == "off" else {},
 )

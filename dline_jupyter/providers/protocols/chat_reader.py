@@ -98,6 +98,7 @@ class Chunk(msgspec.Struct):
     choices: list[Choice] | None = None
     usage: _Billed | None = None
     error: Any = None
+    system_fingerprint: object = None
 
 
 _CHUNK = msgspec.json.Decoder(Chunk)
@@ -123,6 +124,7 @@ class ChatReader(Reader):
         self._has_deltas = False
         self._reason = ""  # the server's word for why the reply ended
         self._answered = False
+        self._has_refused = False  # in the field for that, which comes with an ordinary finish reason
 
     def event(self, data: str) -> bool:
         if data.strip() != "[DONE]":
@@ -149,6 +151,8 @@ class ChatReader(Reader):
             raise Reported(f"The reply is empty, and ended with {self._reason}")
         if self.stop == "end" and self._calls and self.used_whole_limit(self.request.max_output_tokens):
             self.stop = "length"
+        if self.stop and self._has_refused:
+            self.stop = "refusal"
         return super().completion()
 
     def calls(self) -> list[Call]:
@@ -174,6 +178,7 @@ class ChatReader(Reader):
             self.stop = "end" if whole else None
 
     def _take(self, chunk: Chunk) -> None:
+        self.fingerprint = chunk.system_fingerprint or self.fingerprint
         if chunk.usage:
             self._bill(chunk.usage)
         if chunk.error:
@@ -199,6 +204,7 @@ class ChatReader(Reader):
         if thought := delta.reasoning_content or delta.reasoning:
             self.draft.think(thought)
             self._thinking_field = "reasoning_content" if delta.reasoning_content else "reasoning"
+        self._has_refused |= bool(delta.refusal)
         content = delta.content or delta.refusal or []
         if isinstance(content, str):
             self._text.write(content)

@@ -81,6 +81,10 @@ class OutputItem(msgspec.Struct):
         texts = (part.text or part.refusal or "" for part in self.summary or self.content or ())
         return ("\n\n" if self.summary else "").join(texts)
 
+    @property
+    def is_refusal(self) -> bool:
+        return isinstance(self.content, list) and any(part.refusal for part in self.content)
+
 
 class Incomplete(msgspec.Struct):
     reason: str | None = None
@@ -191,7 +195,8 @@ class ResponsesReader(Reader):
             draft.write(_texts(self._items, "message"))
 
         cut = "incomplete" in (status, response.status, *(item.status for item in self._items))
-        if response.incomplete_details and response.incomplete_details.reason == "content_filter":
+        is_filtered = response.incomplete_details == Incomplete("content_filter")
+        if is_filtered or any(item.is_refusal for item in self._items):
             self.stop = "refusal"
         else:
             self.stop = "length" if cut or self.used_whole_limit(_output_limit(self.request)) else "end"

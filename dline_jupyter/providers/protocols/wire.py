@@ -89,6 +89,7 @@ class Reader(ABC):
         self.request = request
         self.draft = draft
         self.stop: Stop | None = None  # None until the server has said that the reply is over
+        self.fingerprint: object = None  # by which a server may tell what it is
 
     @abstractmethod
     def event(self, data: str) -> bool:

@@ -39,7 +39,7 @@ class Terminal:
                 self._ahead, self._reply = "".join(self._reply) + self._ahead, []
                 self._line(f"[{retrying(reason, seconds)}]")
             case events.Retracted():
-                self._line("[That was the model's thinking. Its answer follows.]")
+                self._line("[That was not the model's answer.]")
             case events.Replied(_, continues):
                 self._ahead, self._reply = "", []
                 if not continues:
