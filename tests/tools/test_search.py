@@ -101,6 +101,18 @@ def test_key_cannot_be_guessed_by_matching(bench, key):
     assert found(bench, key[:12]) == "No matches."
 
 
+@pytest.mark.parametrize("form", ["{}|redacted", "{}|KEY", r"{}|\[", "{}|= .r", "{}|", "{}|key.$"])
+def test_pattern_that_also_matches_a_mask_tells_nothing_of_the_key(bench, key, form):
+    bench.file("a.txt", f"token = {key}")
+    assert found(bench, form.format(key[:12])) == found(bench, form.format("sk-test-WXYZ"))
+
+
+def test_lines_are_counted_through_blocks_that_lack_the_word(bench, monkeypatch):
+    monkeypatch.setattr(search, "BLOCK_CHARACTERS", 100)
+    bench.file("a.txt", "hay\n" * 1_000 + "needle\n")
+    assert found(bench, "needle") == found(bench, "n[e]edle") == "Lines:\na.txt:1001: needle"
+
+
 def test_pathological_pattern_ends_with_what_was_found(bench, monkeypatch):
     monkeypatch.setattr(search, "MATCH_SECONDS", 0.2)
     bench.file("1.txt", "aa")

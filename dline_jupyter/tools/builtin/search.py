@@ -14,7 +14,7 @@ from typing import Annotated, Any, TextIO
 
 import msgspec
 
-from dline_jupyter.masking import mask
+from dline_jupyter.masking import MASK, mask
 from dline_jupyter.messages import Outcome
 from dline_jupyter.settings import keys
 from dline_jupyter.tools.arguments import typed_tool
@@ -36,6 +36,7 @@ MAX_NOTED_NAMES = 10
 BLOCK_CHARACTERS = 1024 * 1024
 MAX_FILE_BYTES = 50_000_000  # a larger file is searched only when it is named
 NOTEBOOK_LINE = re.compile(r"(?<=\.ipynb:)\d+")  # moves with each output above it, so a replay ignores it
+PLAIN_WORDS = re.compile(r"(?:[\w |/@=:,-]|\\\.)+")
 SKIPPED_FOLDERS = ("node_modules", "__pycache__", "site-packages")
 CREDENTIALS = "Not searched, as they may hold credentials and need approval"
 LINKS = "Not searched, as they are links to a folder or to a file that needs approval"
@@ -72,6 +73,8 @@ class _Search:
         self._keys = keys.known()
         self._glob = pattern.removeprefix("./").replace("**/", "*").lower()
         self._expression = None if pattern.startswith("*") or not pattern else self._compiled(pattern)
+        # Masking can't make such words appear, so a block that lacks them is spared it.
+        self._is_plain = bool(PLAIN_WORDS.fullmatch(pattern)) and not re.search(pattern, MASK, re.IGNORECASE)
 
     def _compiled(self, pattern: str) -> Any:
         import regex  # unlike `re`, it can be given a time limit
@@ -178,7 +181,7 @@ class _Search:
                     else:
                         self._noted[LINKS].append(prefix + entry.name)
                 elif entry.is_file():
-                    yield Path(entry.path), prefix + entry.name
+                    yield folder / entry.name, prefix + entry.name
                 elif entry.is_dir() and entry.name not in SKIPPED_FOLDERS:
                     folders.append((Path(entry.path), f"{prefix}{entry.name}/"))
 
@@ -208,8 +211,13 @@ class _Search:
     def _matches(self, file: TextIO) -> Iterator[str]:
         number = 1
         while block := file.read(BLOCK_CHARACTERS) + file.readline(MAX_FILE_BYTES):
+            text = _composed(block)
+            if self._is_plain and not self._find(text, 0):
+                number += text.count("\n")
+                continue
             # Masked first: whether a pattern matches would otherwise tell a secret letter by letter.
-            text, at = mask(_composed(block), self._keys), 0
+            text = mask(text, self._keys)
+            at = 0
             while at < len(text):
                 match = self._find(text, at)
                 if not match or (match.start() == len(text) and text.endswith("\n")):
