@@ -1,6 +1,6 @@
 """One prompt over a table: what is stored is reused, and the rest is asked side by side."""
 
-import itertools
+import math
 import secrets
 import threading
 import time
@@ -32,6 +32,7 @@ from dline_jupyter.settings import Dline, keys
 MAX_ROW_CHARACTERS = 10_000_000
 REPORT_SECONDS = 0.25
 HOPELESS_FAILURES = 50  # rows in a row
+DOUBTFUL_FAILURES = HOPELESS_FAILURES // 2
 
 
 class RowsJob:
@@ -50,7 +51,7 @@ class RowsJob:
         self._spend = Spend()
         self._throttle = Throttle(order.concurrency, cancel)
         self._stopped_by = ""
-        self._failures = itertools.count(1)  # since the last answer
+        self._failures = 0  # since the last answer
         self._reported_at = time.monotonic()
         self._lock = threading.Lock()
 
@@ -115,10 +116,15 @@ class RowsJob:
             self._sheet.leave(positions, self._stopped_by)
 
     def _unasked(self) -> Iterator[tuple[bytes, object]]:
+        """In order. But while rows only fail, from all over the table: it may be sorted, the worst first."""
+        table = self._order.table
         keys_by_position = {positions[0]: key for key, positions in self._waiting.items()}
-        for position, row in enumerate(self._order.table):
-            if position in keys_by_position:
-                yield keys_by_position.pop(position), row
+        stride = math.ceil(len(table) / DOUBTFUL_FAILURES)
+        for may_skip in (True, False):
+            for position, row in enumerate(table if keys_by_position else ()):
+                is_skipped = may_skip and self._failures >= DOUBTFUL_FAILURES and position % stride
+                if position in keys_by_position and not is_skipped:
+                    yield keys_by_position.pop(position), row
 
     def _work(self, asker: RowAsker, unasked: Iterator[tuple[bytes, object]], known_keys: list[str]) -> None:
         while not self._stopped_by:
@@ -135,7 +141,7 @@ class RowsJob:
             except (ProviderError, InvalidReply) as error:
                 self._fail(key, error)
             else:
-                self._failures = itertools.count(1)
+                self._failures = 0
                 first, *alike = self._waiting.pop(key)
                 self._sheet.answer(first, value)
                 for position in alike:  # each gets an object of its own
@@ -149,7 +155,10 @@ class RowsJob:
         self._sheet.fail(self._waiting.pop(key), _cause(error))
         is_outage = status is not None and (status == 429 or status >= 500)
         could_be_any_row = is_outage or not (self._sheet.answered or isinstance(error, ContextOverflow))
-        if could_be_any_row and next(self._failures) >= HOPELESS_FAILURES:
+        if could_be_any_row:
+            with self._lock:
+                self._failures += 1
+        if self._failures >= HOPELESS_FAILURES:
             self._stopped_by = f"It stopped because {HOPELESS_FAILURES} rows in a row had failed."
 
     def _report(self, *, at_once: bool = False) -> None:

@@ -109,6 +109,14 @@ def test_error_that_every_row_would_meet_is_raised_and_finished_rows_stay(provid
     assert ask_each("Shout.", ROWS) == SHOUTED and provider.count == len(ROWS) + 1
 
 
+@pytest.mark.parametrize("concurrency", [1, 8])
+def test_table_that_begins_with_many_bad_rows_loses_no_other(provider, concurrency):
+    rows = [f"bad {number}" for number in range(200)] + ROWS
+    provider.respond = lambda request: fail(400) if "bad" in row_of(request) else shout(request)
+    assert ask_each("Shout.", rows, concurrency=concurrency) == [None] * 200 + SHOUTED
+    assert provider.count == len(rows)
+
+
 def test_job_in_which_nothing_works_stops_early_but_a_run_of_bad_rows_does_not_stop_it(provider):
     provider.respond = lambda request: fail(400)
     answers = ask_each("Shout.", ROWS, concurrency=1)
