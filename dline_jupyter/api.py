@@ -99,7 +99,8 @@ def ask_each(
     with interrupts.handled():
         question = RowQuestion(checked_prompt(prompt), _answer_type(schema))
         order = Order(question, Table(rows), concurrency, max_cost, reuse)
-        name, runtime = _text("model", model), _runtime()
+        name = _text("model", model)
+        runtime = _runtime()
 
         def work(emit: Listener, cancel: Cancel) -> Any:
             connect = functools.partial(runtime.connections.connect, emit, name)

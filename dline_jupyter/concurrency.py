@@ -91,7 +91,9 @@ class Inbox:
         A failure or an interrupt sets `cancel`, and what has finished by then is still collected.
         `idle` is called here, now and then, while nothing comes.
         """
-        waiting, results, errors = deque(enumerate(work)), deque[tuple[int, T]](), list[BaseException]()
+        waiting = deque(enumerate(work))
+        results = deque[tuple[int, T]]()
+        errors = list[BaseException]()
 
         def worker() -> None:
             while True:

@@ -181,7 +181,8 @@ class Model:
         long_writes: int,
         failed: bool = False,
     ) -> Charge:
-        endpoint, seconds = self.endpoint, time.time() - began
+        endpoint = self.endpoint
+        seconds = time.time() - began
         cost = tariff.cost(endpoint, usage, reported, long_writes)
         usage = usage or Usage()
         self.add_spend(Spend(usage, cost or 0.0, 1, cost is None))

@@ -70,19 +70,19 @@ class Agents:
         replier = Replier(request, fitter, purpose, emit, cancel)
         inbox = self._inbox if is_main else Inbox()
         toolbox = Toolbox(
-            tools,
-            self._permissions,
-            self._host,
-            conversation.tree,
-            folders.outputs_folder(self._model.conversation),
-            lambda: self._model.limits.images,
-            self._delegate,
-            emit,
-            cancel,
-            inbox,
-            self._journal,
-            conversation.in_view,
-            EMBEDDED_PREVIEW_TOKENS if self._model.endpoint.vendor == LOCAL else None,
+            tools=tools,
+            permissions=self._permissions,
+            host=self._host,
+            tree=conversation.tree,
+            outputs=folders.outputs_folder(self._model.conversation),
+            sees_images=lambda: self._model.limits.images,
+            delegate=self._delegate,
+            emit=emit,
+            cancel=cancel,
+            inbox=inbox,
+            journal=self._journal,
+            in_view=conversation.in_view,
+            preview_tokens=EMBEDDED_PREVIEW_TOKENS if self._model.endpoint.vendor == LOCAL else None,
         )
         return Loop(conversation, request, fitter, replier, toolbox, self._limits, emit)
 

@@ -59,7 +59,8 @@ class Fitter:
 
     def prepare_for_next_turn(self) -> None:
         """If that is likely to cross the trigger, have a summary written now, while the cache is warm."""
-        conversation, budget = self._conversation, self._request.budget()
+        conversation = self._conversation
+        budget = self._request.budget()
         if not (budget and budget.automatic) or conversation.preparation:
             return
         context = conversation.context
@@ -78,7 +79,8 @@ class Fitter:
 
     def _compact_if_worth(self, budget: Budget, exhausted: bool) -> bool:
         """True if a summary has taken effect or is on its way."""
-        conversation, summarizer = self._conversation, self.summarizer
+        conversation = self._conversation
+        summarizer = self.summarizer
         if not summarizer.is_attending and summarizer.has_useless_preparation():
             conversation.drop_preparation()
         if not (preparation := conversation.preparation):
@@ -105,7 +107,8 @@ class Fitter:
 
     def _trim(self, budget: Budget) -> None:
         """Not before the user has been warned, unless the request would not fit."""
-        conversation, context = self._conversation, self._conversation.context
+        conversation = self._conversation
+        context = self._conversation.context
         limit = self._request.budget(replace(policy_of(self._request.settings), rule="reserve"))
         if not limit or context.used < limit.trigger or not (warning := budget.warning(context.used)):
             return

@@ -45,7 +45,8 @@ class Instructions:
 
 def read(start: Path) -> list[Instructions]:
     """The user's own, and then the project's from its root down to `start`, where the kernel started."""
-    own, places = personal_file(), _project_folders(start)
+    own = personal_file()
+    places = _project_folders(start)
     found = [Instructions(own, "your own AGENTS.md", _text(own), True)] if own.exists() else []
     for path in (folder / INSTRUCTIONS_FILE for folder in reversed(places)):
         if path.exists() and path != own:

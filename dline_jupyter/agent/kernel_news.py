@@ -125,7 +125,8 @@ class News:
             "Libraries in use": ", ".join([f"Python {sys.version.split()[0]}", *versions]),
         }
         for label, fact in facts.items() if self._is_roomy else ():
-            key, fact = f"({label.lower()})", well_formed(fact)
+            key = f"({label.lower()})"
+            fact = well_formed(fact)
             if fact and self._known.get(key) != fact:
                 self.lines.append(f"{label}: {fact}")
                 self.told[key] = fact

@@ -28,7 +28,8 @@ class TurnLimits:
 
     def take_step(self) -> None:
         """Call before each request."""
-        limit, cost = self._settings.max_turn_cost, self._model.spend.total_cost_usd
+        limit = self._settings.max_turn_cost
+        cost = self._model.spend.total_cost_usd
         if limit and self._model.has_no_price:
             raise self._unpriced()
         if limit and cost >= limit:
@@ -70,7 +71,8 @@ class Repeats:
             return ""
         self._repeats.update(repeated)
         worst = max(sorted(repeated), key=self._repeats.__getitem__)
-        name, count = worst[0], self._repeats[worst] + 1
+        name = worst[0]
+        count = self._repeats[worst] + 1
         if count >= END_AT_REPEAT:
             raise LimitReached(
                 f"The model made the same {name} call {count} times with the same result, so it was stopped. "

@@ -139,7 +139,8 @@ class Loop:
 
     def _withdraw_turn(self) -> None:
         """While a turn that it refused is in the history, a model refuses every later one too."""
-        context, prompt = self.conversation.context, self.fitter.summarizer.prompt
+        context = self.conversation.context
+        prompt = self.fitter.summarizer.prompt
         ids = [item.id for item in context.items[len(context.lead) :] if item.id >= prompt]
         self.conversation.append(Trim(dropped=tuple(ids), is_refused=True))
 

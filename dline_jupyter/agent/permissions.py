@@ -51,7 +51,8 @@ class Permissions:
         self, question: Question, access: Access, caveat: Callable[[], str] = str, *, insist: bool = False
     ) -> Refusal | None:
         """None if the call may run. `caveat` is called only for a question. `insist` always asks."""
-        mode, grant = self.settings.permission_mode, (question.tool, access)
+        mode = self.settings.permission_mode
+        grant = (question.tool, access)
         if mode == "read-only" and access in ("edit", "run"):
             text = "Refused: the permission mode is read-only, so nothing may run or change. Tell the user."
             return Refusal(text, is_error=True)

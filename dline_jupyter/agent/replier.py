@@ -83,7 +83,8 @@ class Replier:
         return self._draft
 
     def _keep(self, completion: Completion) -> None:
-        conversation, message = self._request.conversation, completion.message
+        conversation = self._request.conversation
+        message = completion.message
         is_opening = not conversation.context.samples and completion.usage
         size = tokens.of_message(message, tokens.rough if is_opening else tokens.count)
         conversation.append(

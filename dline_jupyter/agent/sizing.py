@@ -79,7 +79,8 @@ class NextRequest:
         )
 
     def budget(self, policy: Policy | None = None) -> Budget | None:
-        policy, model = policy or policy_of(self.settings), self.model
+        policy = policy or policy_of(self.settings)
+        model = self.model
         return budget_for(
             self.conversation.context, model.endpoint, model.limits.window, policy, lambda: self.pace
         )
@@ -131,7 +132,8 @@ class NextRequest:
         return Metered(used, budget.window, budget.warning(used), self.model.spend)
 
     def _buys_long_cache(self) -> bool:
-        endpoint, context = self.model.endpoint, self.conversation.context
+        endpoint = self.model.endpoint
+        context = self.conversation.context
         if self.settings.cache_lifetime != "auto" or not tariff.sells_long_cache(endpoint):
             return self.settings.cache_lifetime == "1h" and tariff.sells_long_cache(endpoint)
         rates = tariff.rates(endpoint) or (

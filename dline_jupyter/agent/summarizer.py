@@ -42,26 +42,28 @@ class Summarizer:
         self._followed: Preparation | None = None
 
     def compactor(self, focus: str = "", context: Context | None = None) -> Compactor:
-        conversation, request = self._conversation, self._request
+        conversation = self._conversation
+        request = self._request
         return Compactor(
-            context or conversation.context,
-            conversation.tree,
-            request.model,
-            request.budget() or self._assumed_budget(),
-            amend(request.build(request.model.max_output), messages=(), stable=()),
-            request.settings.summary_strategy,
-            self._emit,
-            self._cancel,
-            self.prompt,
-            conversation.todo if request.settings.focus_chain else (),
-            focus,
+            context=context or conversation.context,
+            tree=conversation.tree,
+            model=request.model,
+            budget=request.budget() or self._assumed_budget(),
+            ordinary=amend(request.build(request.model.max_output), messages=(), stable=()),
+            strategy=request.settings.summary_strategy,
+            emit=self._emit,
+            cancel=self._cancel,
+            prompt=self.prompt,
+            todo=conversation.todo if request.settings.focus_chain else (),
+            focus=focus,
         )
 
     def compact(self, compactor: Compactor, *, automatic: bool) -> None:
         """On this thread."""
         conversation = self._conversation
         conversation.drop_preparation()
-        head, facts = conversation.head, self._facts()
+        head = conversation.head
+        facts = self._facts()
         with self._announced(automatic=automatic):
             summary = amend(compactor.entry(compactor.write(facts), facts), automatic=automatic)
             with self._unless_moved(head):
@@ -70,10 +72,13 @@ class Summarizer:
     def prepare(self) -> Preparation:
         """Start a summary of the conversation as it is now."""
         conversation = self._conversation
-        compactor, facts = self.compactor(context=conversation.context.copy()), self._facts()
+        compactor = self.compactor(context=conversation.context.copy())
+        facts = self._facts()
 
         def write(model: Model, emit: Listener, cancel: Cancel) -> Written:
-            compactor.model, compactor.emit, compactor.cancel = model, emit, cancel
+            compactor.model = model
+            compactor.emit = emit
+            compactor.cancel = cancel
             return compactor.write(facts)
 
         model = self._request.model.branch()
@@ -143,7 +148,8 @@ class Summarizer:
 
     def _facts(self) -> brief.Facts:
         conversation = self._conversation
-        prompts, files = dict(conversation.user_texts), list(conversation.files)
+        prompts = dict(conversation.user_texts)
+        files = list(conversation.files)
         return brief.Facts(prompts, conversation.todo, files, self._variables(conversation))
 
     def _assumed_budget(self) -> Budget:

@@ -88,18 +88,18 @@ class Toolbox:
             self.emit(CallOutput(call.id, new) if isinstance(new, str) else CallDisplayed(call.id, new))
 
         return Scope(
-            self.host,
-            folders.working_directory(),
-            self.outputs,
-            self.tree,
-            self.cancel,
-            on_output,
-            share,
-            self.delegate,
-            self.assigned,
-            self.journal,
-            self.in_view,
-            self._clue,
+            host=self.host,
+            directory=folders.working_directory(),
+            outputs=self.outputs,
+            tree=self.tree,
+            cancel=self.cancel,
+            on_output=on_output,
+            share=share,
+            delegate=self.delegate,
+            assigned=self.assigned,
+            journal=self.journal,
+            in_view=self.in_view,
+            clue=self._clue,
         )
 
     def _clue(self, code: str, outcome: Outcome) -> str:

@@ -45,6 +45,8 @@ class Total:
 
 
 class Ledger:
+    """Every request's tokens and cost. The model writes it, and the usage views read it."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

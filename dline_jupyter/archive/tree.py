@@ -49,7 +49,8 @@ class Tree:
 
     def append(self, entry: Entry, original: Outcome | None = None, at: float = 0) -> Node:
         title = title_of(entry.text) if isinstance(entry, Prompt) else None
-        body, at = msgspec.json.encode(entry), at or time.time()
+        body = msgspec.json.encode(entry)
+        at = at or time.time()
         with self.writing() as connection:
             cursor = connection.execute(
                 "INSERT INTO entries (conversation, parent, at, title, entry, original) VALUES (?,?,?,?,?,?)",

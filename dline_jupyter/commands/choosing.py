@@ -43,7 +43,8 @@ def autocompact(extension: Extension, arguments: CommandLine) -> View:
 
         return Sliders(extension.session.report, extension.settings)
     names = configure(extension.settings, values) or ["autocompact", *AUTOCOMPACT_FLAGS.values()]
-    reading, rule = extension.session.report.reading(), extension.settings.autocompact
+    reading = extension.session.report.reading()
+    rule = extension.settings.autocompact
     if rule == "off":
         text = "Auto-compact is off."
     elif reading.trigger:
@@ -60,7 +61,8 @@ def model(extension: Extension, arguments: CommandLine) -> View:
     if "--provider" in arguments.flags:
         values["provider"] = arguments.flags["--provider"]
     configure(extension.settings, values)
-    endpoint, window = extension.session.report.endpoint(), extension.session.report.reading().window
+    endpoint = extension.session.report.endpoint()
+    window = extension.session.report.reading().window
     text = "No model is chosen. Name one with /model NAME, or send a prompt to be offered one."
     if endpoint:
         text = f"Model: {endpoint.model} ({endpoint.provider}{f', {window:,} tokens' if window else ''})."

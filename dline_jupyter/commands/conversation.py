@@ -35,7 +35,9 @@ def restore(extension: Extension, arguments: CommandLine) -> View:
 
 
 def rewind(extension: Extension, arguments: CommandLine) -> View | Run[View]:
-    session, number, cell = extension.session, arguments.number(), extension.host.cell()
+    session = extension.session
+    number = arguments.number()
+    cell = extension.host.cell()
     place = _Place(session)
 
     def said(done: Done) -> str:

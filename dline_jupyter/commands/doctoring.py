@@ -17,7 +17,8 @@ CLICKS = "Clicks in a cell"
 
 
 def doctor(extension: Extension, arguments: CommandLine) -> Run[View]:
-    session, theme = extension.session, extension.settings.theme
+    session = extension.session
+    theme = extension.settings.theme
 
     def work(emit: Listener, cancel: Cancel) -> View:
         try:

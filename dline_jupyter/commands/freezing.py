@@ -88,7 +88,8 @@ def _on_page(reply: dict[str, Any], file: _File) -> list[_Cell]:
     cells = msgspec.convert(reply["cells"], list[_Cell])
     for cell in cells:
         if cell.id in on_disk:
-            cell.metadata, cell.attachments = on_disk[cell.id].metadata, on_disk[cell.id].attachments
+            cell.metadata = on_disk[cell.id].metadata
+            cell.attachments = on_disk[cell.id].attachments
     return cells
 
 

@@ -21,8 +21,10 @@ ALREADY_COPIED = "This cell has already added its code. To add it again, run /co
 
 
 def code(extension: Extension, arguments: CommandLine) -> View:
-    session, host = extension.session, extension.host
-    text, cell = f"/code {arguments.text}".strip(), host.cell()
+    session = extension.session
+    host = extension.host
+    text = f"/code {arguments.text}".strip()
+    cell = host.cell()
     if filed := commands.done_before(session.progress, text, cell):
         return extension.say(ALREADY_COPIED, filed.record)
     turns = session.report.exchanges()

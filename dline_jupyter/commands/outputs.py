@@ -45,7 +45,8 @@ class Outputs:
         if isinstance(view, Printed):
             print(view.text)
         elif view is not None:
-            publish, bundle = publisher(self._host.shell), view._repr_mimebundle_()
+            publish = publisher(self._host.shell)
+            bundle = view._repr_mimebundle_()
             static = {kind: form for kind, form in bundle.items() if kind != WIDGET_TYPE}
             if WIDGET_TYPE not in bundle:
                 publish(static)

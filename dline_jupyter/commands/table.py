@@ -178,7 +178,8 @@ def find(text: str) -> tuple[Command, str] | None:
     match = re.match(r"\s*/([A-Za-z-]{1,20})(?!\S)", text)
     if not match:
         return None
-    name, rest = match[1], text[match.end() :].strip()
+    name = match[1]
+    rest = text[match.end() :].strip()
     if name in BY_NAME:
         return BY_NAME[name], rest
     if is_mistyped(name) or not (rest or Path("/", name).exists()):

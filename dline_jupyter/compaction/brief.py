@@ -107,7 +107,8 @@ def _prompts(prompts: Mapping[int, str], room: int) -> list[str]:
     share = max(_level(sizes, room), favoured, LEAST_SHARE_TOKENS)
     shown = {}
     for id, size in zip(order, sizes, strict=True):
-        text, allowed = prompts[id], min(share, room)
+        text = prompts[id]
+        allowed = min(share, room)
         if size > allowed:
             if allowed < LEAST_SHARE_TOKENS:
                 break

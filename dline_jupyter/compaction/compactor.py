@@ -54,7 +54,8 @@ class Compactor:
     focus: str = ""
 
     def __post_init__(self) -> None:
-        budget, meter = self.budget, self.context.meter
+        budget = self.budget
+        meter = self.context.meter
         steering = budget.window // STEERING_DIVISOR
         self._focus = tokens.cut(self.focus, steering)
         self._task = wording.task(
@@ -146,7 +147,8 @@ class Compactor:
 
     def _shrinking(self, attempt: Callable[[Writer], T], before: Sequence[Item]) -> T:
         """Plan again for a smaller window whenever the provider finds a request too long."""
-        sizes, ordinary = self.sizes, amend(self.ordinary, messages=[item.message for item in before])
+        sizes = self.sizes
+        ordinary = amend(self.ordinary, messages=[item.message for item in before])
         for _ in range(OVERFLOW_RETRIES):
             try:
                 return attempt(

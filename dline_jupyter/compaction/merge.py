@@ -42,7 +42,8 @@ def _alone(writer: Writer, stage: Stage, items: list[Item], limit: int, remark: 
 def _side_by_side(
     writer: Writer, stage: Stage, groups: list[list[Item]], limit: int, remark: str
 ) -> list[Item]:
-    cancel, finished = Cancel(), itertools.count(1)
+    cancel = Cancel()
+    finished = itertools.count(1)
     worker = replace(writer, cancel=cancel)
 
     def write(group: list[Item]) -> Item:
@@ -54,7 +55,8 @@ def _side_by_side(
     writer.emit(CompactionProgress(stage, 0, len(groups)))
     # At a server that answers one request at a time, the others would spend their time limit in its queue.
     at_once = 1 if writer.model.provider.profile.is_serial else CONCURRENT_REQUESTS
-    work, summaries = [functools.partial(write, group) for group in groups], dict[int, Item]()
+    work = [functools.partial(write, group) for group in groups]
+    summaries = dict[int, Item]()
     with writer.cancel.calling(cancel.set):
         Inbox().side_by_side(work, summaries.__setitem__, at_once, cancel)
     return [summaries[index] for index in sorted(summaries)]

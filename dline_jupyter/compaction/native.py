@@ -22,7 +22,8 @@ WAY_OUT = "The conversation is unchanged. For a text summary instead, run /confi
 
 def compact(writer: Writer, lead: Sequence[Item], items: Sequence[Item], focus: str) -> Item:
     """One item that stands for `lead` and `items`. What one request can't hold goes into the next."""
-    sizes, numbers = writer.sizes, itertools.count(1)
+    sizes = writer.sizes
+    numbers = itertools.count(1)
     if focus:  # among the instructions: a user's message would come back word for word, for good
         system = f"{writer.ordinary.system}\n\n{FOCUS} {focus}"
         writer = dataclasses.replace(writer, ordinary=replace(writer.ordinary, system=system))

@@ -16,7 +16,9 @@ def roll(
     writer: Writer, lead: Sequence[Item], items: Sequence[Item], enough: Callable[[str, int], bool]
 ) -> tuple[str, int]:
     """The summary, and the id of the last message that it covers. `enough` may end it after any pass."""
-    sizes, summary, through = writer.sizes, "", 0
+    sizes = writer.sizes
+    summary = ""
+    through = 0
 
     def announce(number: int, reused: bool) -> None:
         writer.emit(CompactionProgress("pass", number, reused=reused))

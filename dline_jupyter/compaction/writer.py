@@ -27,7 +27,8 @@ class TooLarge(Exception):
     """A provider refused a request that was planned to be `size` tokens."""
 
     def __init__(self, size: int, window: int | None) -> None:
-        self.size, self.window = size, window
+        self.size = size
+        self.window = window
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ class Writer:
             expected=_expected(size, self.ordinary.expected),
             deadline_seconds=ATTEMPT_SECONDS,
         )
-        length, remedy = min(request.max_output_tokens, self.replaces), ""
+        length = min(request.max_output_tokens, self.replaces)
+        remedy = ""
 
         def start() -> Draft:
             announce(False)
@@ -89,7 +91,8 @@ class Writer:
             if not (flaw := flaw_in(completion, self.replaces)):
                 return notes_in(completion)
             request = _amended(request, completion)
-            length, remedy = length // 2 if flaw.shorter else length, flaw.remedy
+            length = length // 2 if flaw.shorter else length
+            remedy = flaw.remedy
         assert flaw
         raise CompactionError(
             f"The summary was refused {ATTEMPTS} times, the last time because it {flaw.description}. "

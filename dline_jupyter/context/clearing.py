@@ -37,7 +37,8 @@ def plan_clearing(
     context: Context, budget: Budget, outlook: Outlook | None = None, *, is_cold: bool = False
 ) -> tuple[Clearing, int] | None:
     """The next clearing point and the tokens that it frees, if the point is due to move."""
-    bulky, scale = context.bulky, context.meter.scale
+    bulky = context.bulky
+    scale = context.meter.scale
     old = len(bulky)
     while old and bulky[old - 1].place >= len(context.items) - RECENT_MESSAGES:
         old -= 1

@@ -86,7 +86,8 @@ class Outlook:
 
     def long_lifetime_pays(self, size: int) -> bool:
         """At this size of context: whether the rewrites that it spares cost more than its dearer writes."""
-        rates, pace = self.rates, self.pace
+        rates = self.rates
+        pace = self.pace
         if not rates.long_write:
             return False
         spared = pace.middling * size * (rates.write - rates.read)
@@ -100,7 +101,8 @@ class Outlook:
         saves in each request. For one that goes on, clearing puts off the compaction, and gains only if the
         requests that it fits in before that cost less than the average one.
         """
-        price, saving = rewritten * (self.write - self.rates.read), freed * self.holding
+        price = rewritten * (self.write - self.rates.read)
+        saving = freed * self.holding
         if price > saving * self.requests / 2:
             return False
         if trigger is None or trigger <= self.base:

@@ -55,7 +55,8 @@ def footprints(path: Iterable[Node], scale: float) -> Iterator[Footprint]:
         match entry := node.entry:
             case MessageEntry(message, tokens):
                 shorter = placeholders.cleared(message, tokens, node.id)
-                size, gain = round(scale * tokens), round(scale * (tokens - shorter[1])) if shorter else 0
+                size = round(scale * tokens)
+                gain = round(scale * (tokens - shorter[1])) if shorter else 0
                 if not isinstance(entry, Reply):
                     yield Footprint("prompt" if isinstance(entry, Prompt) else "other", size, gain)
                     continue
@@ -151,7 +152,8 @@ class Rehearsal:
             self._start_over(self._size * 3 // 4)
 
     def _compact(self, brief: int) -> None:
-        terms, rates = self._terms, self._terms.rates
+        terms = self._terms
+        rates = self._terms.rates
         after = terms.setup + terms.summary + min(brief, self._prompts) + self._round + self._prompt
         if after < self._size:
             unread = max(0, self._size - self._round - self._cached) + SUMMARY_REQUEST_TOKENS

@@ -76,7 +76,8 @@ class Meter:
     def set_up(self, setup: Setup) -> None:
         if not self._setup or self._setup.origin != setup.origin:
             self.scale = setup.calibration.ratio
-            self._seen, self._weight = self.scale * PRIOR_TOKENS, PRIOR_TOKENS
+            self._seen = self.scale * PRIOR_TOKENS
+            self._weight = PRIOR_TOKENS
             self._framing = 0.0
         self._system = round(setup.system_tokens * setup.calibration.ratio)
         self._setup = setup

@@ -160,7 +160,8 @@ class Context:
                 self._clear(entry)
                 self._edit = "clearing"
             case Trim():
-                superseded, dropped = set(entry.superseded), set(entry.dropped)
+                superseded = set(entry.superseded)
+                dropped = set(entry.dropped)
                 self._rewrite(
                     item.placeholder(SUPERSEDED) if item.id in superseded else item
                     for item in self.items
@@ -219,14 +220,17 @@ class Context:
         self._push(item)
 
     def _add_reply(self, id: int, reply: Reply) -> None:
-        message, usage, meter = reply.message, reply.usage, self.meter
+        message = reply.message
+        usage = reply.usage
+        meter = self.meter
         thought = bool(message.thinking or message.opaque)
         if usage and usage.prompt_tokens:
             size = usage.prompt_tokens
             thinking = max(0, round(usage.output_tokens / meter.ratio) - reply.tokens) if thought else 0
             meter.report(usage, reply.tokens + thinking, thought=thought)
         else:
-            size, thinking = meter.used, tokens.count(message.thinking)
+            size = meter.used
+            thinking = tokens.count(message.thinking)
             meter.add(reply.tokens + thinking)
         self.samples.append(Sample(size, self._edit))
         self._edit = ""

@@ -85,7 +85,8 @@ def of_message(message: Message, count: Callable[[str], int] = count) -> int:
 
 def cut(text: str, tokens: int, mark: str = "[… {} characters left out …]") -> str:
     """The head and tail of `text` within `tokens`, around a mark. The mark alone if nothing more fits."""
-    shown, kept = text, len(text)
+    shown = text
+    kept = len(text)
     while kept and (size := count(shown)) > tokens:
         kept = max(0, min(kept - 1, int(kept * 0.95 * tokens / size)))
         head, tail = text[: kept - kept // 2], text[len(text) - kept // 2 :]

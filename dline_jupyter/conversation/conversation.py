@@ -150,9 +150,11 @@ class Conversation:
             case Recap():
                 self.user_texts |= entry.prompts
             case Prompt():
-                self.prompts[node.id], self.user_texts[node.id] = entry, entry.text
+                self.prompts[node.id] = entry
+                self.user_texts[node.id] = entry.text
                 if entry.kernel != self.kernel:
-                    self.kernel, self.described = entry.kernel, {}
+                    self.kernel = entry.kernel
+                    self.described = {}
                 self.described.update(entry.described)
             case Summary() | Trim():
                 told = entry.described if isinstance(entry, Summary) else {}

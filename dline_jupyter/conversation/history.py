@@ -103,7 +103,8 @@ def checkpoints(nodes: Iterable[Node]) -> list[Checkpoint]:
             automatic, restores = (
                 (entry.automatic, node.parent) if isinstance(entry, Summary) else (False, entry.source)
             )
-            sizes, text = (entry.tokens_before, entry.tokens_after), entry.text or NATIVE_SUMMARY
+            sizes = (entry.tokens_before, entry.tokens_after)
+            text = entry.text or NATIVE_SUMMARY
             found.append(Checkpoint(len(found) + 1, *sizes, automatic, node.at, text, node.id, restores))
     return found
 
@@ -111,7 +112,8 @@ def checkpoints(nodes: Iterable[Node]) -> list[Checkpoint]:
 def pages(path: Sequence[Node], original_sizes: Mapping[int, int]) -> list[slice]:
     """The path in stretches of a bounded size, the newest first. No result is parted from its call."""
     found: list[slice] = []
-    end, size = len(path), 0
+    end = len(path)
+    size = 0
     for at in reversed(range(len(path))):
         node = path[at]
         if isinstance(entry := node.entry, MessageEntry):
@@ -123,7 +125,8 @@ def pages(path: Sequence[Node], original_sizes: Mapping[int, int]) -> list[slice
         is_full = size >= (PAGE_BYTES if isinstance(entry, Prompt) else 2 * PAGE_BYTES)
         if is_full and isinstance(entry, Prompt | Reply):
             found.append(slice(at, end))
-            end, size = at, 0
+            end = at
+            size = 0
     return [*found, slice(0, end)] if size else found
 
 

@@ -15,6 +15,8 @@ MAX_CHARACTERS = 8_000  # what is sent is masked and then cut far shorter, so th
 
 
 class Cells:
+    """The user's recent cells and their last error, gathered from IPython's events."""
+
     def __init__(self, shell: Any) -> None:
         self._shell = shell
         self._sources: deque[str] = deque(maxlen=MAX_CELLS)

@@ -21,6 +21,8 @@ Asker = Callable[[Question], Decision | None]
 
 
 class IPythonHost:
+    """The `Host` of a kernel or a terminal. The agent asks it for variables, approvals and its cell."""
+
     def __init__(self, shell: Any, cells: Cells | None = None, lab: "Lab | None" = None) -> None:
         self.shell = shell
         self.starting_folder = Path(shell.starting_dir).resolve()

@@ -159,7 +159,8 @@ class Lab:
 
     def _greet(self, client: str) -> None:
         """After Run All, the page's answer to the first comm waits behind the cells. So open another."""
-        comm_id, settled = uuid.uuid4().hex, threading.Event()
+        comm_id = uuid.uuid4().hex
+        settled = threading.Event()
         self._pages[client] = None
 
         def receive(message: _Message) -> None:

@@ -73,7 +73,8 @@ def overhearing(handler: Callable[[Queued], None]) -> Iterator[None]:
     """Tell `handler` of each message that queues behind the running cell, on another thread."""
 
     def hear(message: _Message) -> None:
-        header, cell = message["header"], str(message["metadata"].get("cellId", ""))
+        header = message["header"]
+        cell = str(message["metadata"].get("cellId", ""))
         if not header.get("subshell_id"):
             handler(Queued(header["msg_type"], header["msg_id"], header["session"], cell))
 

@@ -113,7 +113,8 @@ def _is_secret(name: bytes, value: bytes) -> bool:
 
 def _is_code_or_prose(data: bytes, start: int, end: int, name: bytes) -> bool:
     """Whether a value without quotes is an expression, a variable or a word of a sentence."""
-    value, lead = data[start:end], data[start - 2 : start]
+    value = data[start:end]
+    lead = data[start - 2 : start]
     is_tight = lead.endswith(b"=")  # as in a shell, a URL or a call
     if _EXPRESSION.fullmatch(value):
         return not (is_tight and name[-1:].isupper())

@@ -39,7 +39,8 @@ def connect(
 ) -> Provider:
     """May ask the user to confirm a model or type a key, start the embedded model, and query the server."""
     endpoint = choose(settings) or _suggested(settings, host)
-    profile, headers = profile_of(endpoint), _headers(endpoint)
+    profile = profile_of(endpoint)
+    headers = _headers(endpoint)
     # A cloud's sign-in goes to that cloud alone, like a vendor's key.
     cloud = profile.cloud if endpoint.owner and not endpoint.key and not _has_key_in(headers) else None
     if endpoint.vendor == LOCAL:

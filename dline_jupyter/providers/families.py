@@ -83,7 +83,8 @@ def _version(match: re.Match[str]) -> tuple[int, int]:
 def _claude(name: str) -> Family:
     if not (match := re.search(rf"claude-(?:[a-z]+-)?{_VERSION}", name)):
         return Family("claude", window=CLAUDE_WINDOW_TOKENS)
-    version, always_thinks = _version(match), "fable" in name or "mythos" in name
+    version = _version(match)
+    always_thinks = "fable" in name or "mythos" in name
     efforts: tuple[str, ...]
     if always_thinks or version >= (5, 5):
         efforts = EFFORTS[1:]

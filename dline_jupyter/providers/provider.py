@@ -66,7 +66,8 @@ class Provider:
         window = self.limits.window
 
         def send(request: Request) -> Completion:
-            parts, reader = wire.body(request, wire.options(request)), wire.reader(wire, request, draft)
+            parts = wire.body(request, wire.options(request))
+            reader = wire.reader(wire, request, draft)
             with self._transport.request(self._url, parts, cancel, request.deadline_seconds) as body:
                 draft.started = True
                 if not body.streamed:
@@ -106,7 +107,8 @@ class Provider:
 
     def _check_fit(self, request: Request) -> None:
         """For a request that was sized before the real window was known."""
-        size, window = request.expected.prompt_tokens, self.limits.window
+        size = request.expected.prompt_tokens
+        window = self.limits.window
         if window and size > window:
             raise ContextOverflow(
                 f"The request needs about {size:,} tokens, and the model's window is {window:,}.",

@@ -34,10 +34,12 @@ def cost(
 @functools.lru_cache(maxsize=4)
 def rates(endpoint: Endpoint) -> Rates | None:
     """This model's prices per token, or None if it has none."""
-    plain, output = _rate(endpoint, "input_tokens"), _rate(endpoint, "output_tokens")
+    plain = _rate(endpoint, "input_tokens")
+    output = _rate(endpoint, "output_tokens")
     if plain is None or output is None:
         return None
-    read, write = _rate(endpoint, "cache_read_tokens"), _rate(endpoint, "cache_write_tokens")
+    read = _rate(endpoint, "cache_read_tokens")
+    write = _rate(endpoint, "cache_write_tokens")
     long_write = _long_write(endpoint) if sells_long_cache(endpoint) else None
     vendor, model = listing_of(endpoint)
     step = None if endpoint.prices else price_step(model, vendor, datetime.now(UTC))

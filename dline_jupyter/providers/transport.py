@@ -215,7 +215,8 @@ class Transport:
         return Line(client)
 
     def _broken(self, error: Exception) -> ProviderError:
-        address, detail = self._endpoint.address, keys.redact(str(error)).rstrip(".") or type(error).__name__
+        address = self._endpoint.address
+        detail = keys.redact(str(error)).rstrip(".") or type(error).__name__
         if isinstance(error, failures.Garbled):
             return TransientError(f"The reply from {address} {detail}. Check base_url and protocol.")
         if "CERTIFICATE_VERIFY_FAILED" in detail:

@@ -53,7 +53,9 @@ class Asking:
 
     def afresh(self, filed: Filed | None, reason: str) -> None:
         """Ask from the start. `reason` says why the record, if there is one, will not do."""
-        progress, turn, cell = self.progress, self.turn, self.cell
+        progress = self.progress
+        turn = self.turn
+        cell = self.cell
         notebook = progress.notebook
         own = filed or next(iter(self.old), None)
         if own and progress.is_first_run(cell) and not progress.is_steered:
@@ -78,7 +80,8 @@ class Asking:
 
     def take_over(self, filed: Filed, round: running.RecordedRound, difference: str) -> None:
         """Branch at the round of a replay that differs, and go on from its new results."""
-        turn, notebook = self.turn, self.progress.notebook
+        turn = self.turn
+        notebook = self.progress.notebook
         turn.emit(Notice(f"The model takes over from the replay: {difference}."))
         self.progress.outcomes[filed.record.id] = difference
         notebook.switch(conversation := notebook.opened(filed.conversation))
@@ -102,7 +105,8 @@ class Asking:
 
     def _start(self, conversation: Conversation, *, is_new: bool) -> int:
         """The entry that the turn is to follow."""
-        progress, cell = self.progress, self.cell
+        progress = self.progress
+        cell = self.cell
         if not cell:
             return conversation.head
         start = plan.before(conversation, self.old, cell.id, progress.prompts_of_run)
@@ -139,12 +143,14 @@ class Asking:
 
     def _end(self) -> None:
         """Finish the turn and file its record, in the transaction that saves its last reply."""
-        turn, notebook = self.turn, self.progress.notebook
+        turn = self.turn
+        notebook = self.progress.notebook
         conversation = turn.loop.conversation
         turn.end()
         if not notebook.is_stored:
             return
-        tree, after = conversation.tree, notebook.latest(conversation)
+        tree = conversation.tree
+        after = notebook.latest(conversation)
         nodes = tree.path(conversation.head, tree.nodes[turn.loop.fitter.summarizer.prompt].parent)
         earlier = [each.record for each in notebook.chain(after)][::-1]
         replaces = [id for each in self.old for id in (each.record.id, *each.record.replaces)]

@@ -15,7 +15,8 @@ def replay(progress: Progress, text: str, cell: Cell | None, mode: Mode) -> File
     filed = progress.matching(cell, text, mode)
     if not filed or progress.is_steered:
         return None
-    record, notebook = filed.record, progress.notebook
+    record = filed.record
+    notebook = progress.notebook
     is_run_all = progress.outcomes or not record.after or plan.is_above_every_turn(notebook, filed)
     is_stale = record.kind != "clear" and plan.is_overtaken(notebook, filed, progress.outcomes)
     if not is_run_all or (is_stale and mode == "auto"):

@@ -17,7 +17,8 @@ def used_variables(prompt: str, turn: Sequence[Node], before: Mapping[str, str])
     replies = [node.entry.message for node in turn if isinstance(node.entry, Reply)]
     named = names_in(prompt).union(*(names_in(" ".join(reply.text.split("`")[1::2])) for reply in replies))
     sources = [code for reply in replies for call in reply.calls if (code := python_of(call))]
-    read, assigned = set[str](), set[str]()
+    read = set[str]()
+    assigned = set[str]()
     for name, assigns in itertools.chain.from_iterable(map(_uses, sources)):
         if assigns or name not in assigned:
             (assigned if assigns else read).add(name)

@@ -30,7 +30,8 @@ def by_prompt(database: Database, folder: Path, prompt: str) -> Notebook | str:
 
     The run gets a copy of the conversation, because what it makes goes into another file.
     """
-    holders, problems = {}, []
+    holders = {}
+    problems = []
     for path, file in saved.in_folder(folder):
         if ids := [id for id, record in file.records.items() if record.text == prompt]:
             holders[path] = ids[0], file
@@ -47,7 +48,8 @@ def by_prompt(database: Database, folder: Path, prompt: str) -> Notebook | str:
 
 
 def _identified(notebook: Notebook, running: str) -> Notebook:
-    database, file = notebook.database, notebook.saved or SavedNotebook()
+    database = notebook.database
+    file = notebook.saved or SavedNotebook()
     holders = notebooks.holding(database, file.records, {running, *file.cell_ids})
     here = notebooks.at_path(database, notebook.path)
     if here and (here in holders or _is_same_without_records(notebook, here)):

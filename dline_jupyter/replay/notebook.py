@@ -153,7 +153,8 @@ class Notebook:
 
 def filed_in(database: Database, notebook: int) -> tuple[dict[str, Filed], set[str]]:
     """A notebook's records, and the ids of those that were deleted or can't be read."""
-    filed, deleted = {}, set()
+    filed = {}
+    deleted = set()
     for row in notebooks.records(database, notebook):
         try:
             body = msgspec.json.decode(row.body or b"", type=_Body)

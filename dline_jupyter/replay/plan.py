@@ -134,7 +134,8 @@ def _times_replaced(notebook: Notebook, id: str) -> list[float]:
 
 def _may_have_changed(notebook: Notebook, filed: Filed) -> bool:
     """A turn of talk alone, whose cell is gone, can never run and has nothing to check."""
-    record, saved = filed.record, notebook.saved
+    record = filed.record
+    saved = notebook.saved
     is_gone = not filed.cell or bool(saved and filed.cell not in saved.cell_ids and saved.cell_ids)
     is_in_file = bool(saved and record.id in saved.records and not filed.cell and filed.foreign)
     return (

@@ -42,7 +42,9 @@ class Progress:
         if not cell:
             return None
         if cell.run != self._run:
-            self._run, self.records_of_run, self.prompts_of_run = cell.run, set(), set()
+            self._run = cell.run
+            self.records_of_run = set()
+            self.prompts_of_run = set()
         is_first_run = self.is_first_run(cell)
         if mode == "off" or not (is_first_run or mode in ("code", "fallback")):
             return None
@@ -93,7 +95,8 @@ class Progress:
             if filed and id in self.deferred and verdict.state == "current":
                 earlier = [each.record for each in self.notebook.before(filed.record)]
                 if reason := basis.variable_difference(variables(), filed.record, earlier):
-                    self.outcomes[id], verdict = reason, Verdict("stale", reason)
+                    self.outcomes[id] = reason
+                    verdict = Verdict("stale", reason)
             self.unchecked[id] = verdict, emit
             if verdict.state != "unchecked":
                 del self.unchecked[id]

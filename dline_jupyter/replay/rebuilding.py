@@ -93,7 +93,8 @@ def _stand_at(notebook: Notebook, filed: Filed) -> None:
 
 def _copied_tree(source: Tree, ends: list[int]) -> tuple[Tree, dict[int, int]]:
     """The entries on the way to each of `ends`, and the new id of each."""
-    tree, ids = Tree(source.database), {ROOT: ROOT}
+    tree = Tree(source.database)
+    ids = {ROOT: ROOT}
     needed: set[int] = set()
     for end in ends:
         while end in source.nodes and end not in needed:
@@ -192,7 +193,8 @@ def _add_step(conversation: Conversation, step: Step) -> None:
 def _add_summary(conversation: Conversation, text: str) -> None:
     notes = wording.notes(text)
     written = brief.write(brief.Facts(conversation.user_texts), BRIEF_TOKENS)
-    through, before = conversation.context.items[-1].id, conversation.context.used
+    through = conversation.context.items[-1].id
+    before = conversation.context.used
     size = tokens.count(written)
     conversation.append(
         Summary(notes.message, notes.tokens, text, written, size, through, ROOT, before, notes.tokens + size)

@@ -61,12 +61,12 @@ def _call(tree: Tree, name: str, arguments: str, node: Node) -> RecordedCall:
     if len(hashes) == FIRST_RELEASE_HASH_CHARACTERS and "." not in hashes:
         hashes = digest(tree.original(node.id), tree.nodes[node.parent].at, node.at)
     return RecordedCall(
-        name,
-        keys.redact(arguments),
-        hashes,
-        result.status,
-        result.message.is_error,
-        result.change,
-        result.written,
-        result.evidence,
+        name=name,
+        arguments=keys.redact(arguments),
+        digest=hashes,
+        status=result.status,
+        failed=result.message.is_error,
+        change=result.change,
+        written=result.written,
+        evidence=result.evidence,
     )

@@ -55,7 +55,8 @@ class Replayer:
 
     def _difference(self, filed: Filed) -> str:
         """What is known to differ before any of the turn's calls has run, in words."""
-        progress, record = self.progress, filed.record
+        progress = self.progress
+        record = filed.record
         notebook = progress.notebook
         if self.mode == "auto" and progress.is_steered and not plan.fits(notebook, filed):
             return "the conversation has been moved elsewhere"
@@ -76,7 +77,9 @@ class Replayer:
     def _replay(
         self, filed: Filed, stale: str, toolbox: Callable[[Conversation], Toolbox], asking: Asking
     ) -> None:
-        progress, turn, record = self.progress, self.turn, filed.record
+        progress = self.progress
+        turn = self.turn
+        record = filed.record
         conversation = progress.notebook.opened(filed.conversation)
         unmet_quotes = list(record.basis.quoted)
         rounds_left = sum(bool(step.calls) for step in record.steps)
@@ -118,7 +121,8 @@ class Replayer:
 
     def _settle(self, conversation: Conversation, filed: Filed, old: list[Filed]) -> None:
         """A replay moves the conversation only if that stops short of this turn, or has another for it."""
-        notebook, head = self.progress.notebook, conversation.head
+        notebook = self.progress.notebook
+        head = conversation.head
         if filed.replaced:
             for rival in old:
                 notebook.file(replace(rival, replaced=True))

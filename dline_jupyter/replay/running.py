@@ -50,7 +50,8 @@ def nodes_of(conversation: Conversation, filed: Filed) -> list[Node]:
 
 def rounds(toolbox: Toolbox, conversation: Conversation, filed: Filed) -> Iterator["RecordedRound"]:
     """Show the turn and run its calls, with a pause after each round. The conversation stays as it is."""
-    nodes, steps = nodes_of(conversation, filed), iter(filed.record.steps)
+    nodes = nodes_of(conversation, filed)
+    steps = iter(filed.record.steps)
     sent_back = withdrawn(nodes)
     for at, node in enumerate(nodes):
         if isinstance(node.entry, Summary | Recap):
@@ -58,7 +59,8 @@ def rounds(toolbox: Toolbox, conversation: Conversation, filed: Filed) -> Iterat
         elif isinstance(node.entry, Remark) and node.entry.typed:
             toolbox.emit(NoteSent(node.entry.typed))
         elif isinstance(node.entry, Reply) and node.id not in sent_back:
-            message, step = node.entry.message, next(steps)
+            message = node.entry.message
+            step = next(steps)
             if message.text:
                 toolbox.emit(TextDelta(message.text))
             toolbox.emit(Replied(message, node.entry.continues))
@@ -110,7 +112,8 @@ class RecordedRound(Round):
 
     def refit(self, toolbox: Toolbox, allowance: Allowance) -> None:
         """Shape the results anew for the model that takes over, and for the room that it has."""
-        self._toolbox, self._allowance = toolbox, allowance
+        self._toolbox = toolbox
+        self._allowance = allowance
         self._announced.clear()
         for call in self._calls:
             result, outcome = self._finished[call.id]

@@ -73,7 +73,8 @@ class RowAsker:
         """A whole answer, after as many attempts as its failures allow."""
         size = self._system_tokens + sum(tokens.of_message(each, tokens.rough) for each in messages)
         room = self._room(size)
-        failures, refusals = itertools.count(1), itertools.count(1)
+        failures = itertools.count(1)
+        refusals = itertools.count(1)
         while True:
             try:
                 completion, limit = self._attempt(messages, size, room, keep)

@@ -94,7 +94,8 @@ class RowsJob:
                     self._sheet.answer(position, value, is_stored=True)
 
     def _ask_the_rest(self, provider: Provider) -> None:
-        order, cancel = self._order, self._cancel
+        order = self._order
+        cancel = self._cancel
 
         def on_spend(spend: Spend) -> None:
             purse.note(spend)

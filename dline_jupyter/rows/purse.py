@@ -65,13 +65,15 @@ class Purse:
 
     def _cover(self, max_cost: float, input_tokens: int, output_tokens: int) -> tuple[int, float] | None:
         """The output limit that can be paid for now, and the dollars to set aside."""
-        spend, rates = self._model.spend, self._rates
+        spend = self._model.spend
+        rates = self._rates
         if spend.unpriced_requests:
             raise self._model.unpriced("max_cost", "leave it out")
         if self._dearest is None and self._set_aside:
             return None  # only the first reply shows what a server really charges
         left = max_cost - spend.total_cost_usd - math.fsum(self._set_aside)
-        limit, most = output_tokens, 0.0
+        limit = output_tokens
+        most = 0.0
         if rates and rates.output:
             for_input = input_tokens * rates.write
             sharing = 1 if self._dearest is None else self._concurrency

@@ -21,7 +21,8 @@ class Forecaster:
     def __init__(
         self, conversation: Conversation, ledger: Ledger, endpoint: Endpoint, rates: Rates, window: int | None
     ) -> None:
-        path, meter = conversation.path, conversation.context.meter
+        path = conversation.path
+        meter = conversation.context.meter
         replies = [node.entry for node in path if isinstance(node.entry, Reply)]
         used = sum((reply.usage for reply in replies if reply.usage), Usage())
         if len(replies) > 2 and not used.cache_read_tokens:  # this server has no cache
@@ -34,13 +35,13 @@ class Forecaster:
         elsewhere = 1 - used.output_tokens / max(1, others.usage.output_tokens)
         self._elsewhere = others.total_cost_usd * max(0.0, elsewhere)
         self._terms = Terms(
-            list(forecast.footprints(path, meter.scale)),
-            meter.setup,
-            forecast.summary_size(path, meter.scale),
-            rates,
-            cache_seconds(endpoint),
-            pace_of(ledger, endpoint),
-            window,
+            footprints=list(forecast.footprints(path, meter.scale)),
+            setup=meter.setup,
+            summary=forecast.summary_size(path, meter.scale),
+            rates=rates,
+            lifetime=cache_seconds(endpoint),
+            pace=pace_of(ledger, endpoint),
+            window=window,
         )
 
     def under(self, policy: Policy) -> Forecast:

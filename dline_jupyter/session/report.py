@@ -136,7 +136,8 @@ class Report:
     def largest(self, count: int) -> list[Weight]:
         """The messages that take the most room."""
         conversation = self._current()
-        context, prompts = conversation.context, conversation.prompts
+        context = conversation.context
+        prompts = conversation.prompts
         weights = []
         for item in heapq.nlargest(count, list(context.items), key=lambda item: item.tokens):
             text = prompts[item.id].text if item.id in prompts else item.message.text

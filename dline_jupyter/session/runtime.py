@@ -112,17 +112,19 @@ class Runtime:
         """The tools alone, for a replay, which needs no model."""
         self._start_servers(emit)
         return Toolbox(
-            self.equipment(None)[1],
-            Permissions(self.settings, self.grants, self.host.approve),
-            self.host,
-            conversation.tree,
-            folders.outputs_folder(conversation.id),
-            lambda: False,
-            lambda task, scope: Outcome("What this subagent read has changed. Call it again.", is_error=True),
-            emit,
-            cancel,
-            Inbox(),
-            journal,
+            tools=self.equipment(None)[1],
+            permissions=Permissions(self.settings, self.grants, self.host.approve),
+            host=self.host,
+            tree=conversation.tree,
+            outputs=folders.outputs_folder(conversation.id),
+            sees_images=lambda: False,
+            delegate=lambda task, scope: Outcome(
+                "What this subagent read has changed. Call it again.", is_error=True
+            ),
+            emit=emit,
+            cancel=cancel,
+            inbox=Inbox(),
+            journal=journal,
         )
 
     def model_at_hand(self) -> str:

@@ -155,7 +155,8 @@ class Session:
     def undo(self, confirm: Callable[[str], bool], cell: Cell | None = None) -> tuple[str, Done]:
         """Take back the last turn, and say what that did. `confirm` asks before the user's change is lost."""
         self._check_idle()
-        journals, notebook = self.runtime.journals, self.notebook
+        journals = self.runtime.journals
+        notebook = self.notebook
         if filed := commands.replay(self.progress, "/undo", cell, self._mode()[0]):
             return undoing.as_before(journals, notebook, filed), Done(filed.record, replayed=True)
         after = notebook.latest(self.conversation)

@@ -27,7 +27,9 @@ def cut(text: str, limit: int) -> str:
     # Where an earlier cut's mark falls out, the new one counts what that one stood for.
     earlier = [(mark.span(), int(b"0" + mark[1].replace(b",", b""))) for mark in _MARKS.finditer(data)]
     half = max(0, limit - size(MARK.format(len(data) + sum(lost for _, lost in earlier)))) // 2
-    head, tail, total = half, len(data) - half, len(data)
+    head = half
+    tail = len(data) - half
+    total = len(data)
     for (start, end), lost in earlier:
         if end > head and start < tail:
             head, tail, total = min(head, start), max(tail, end), total + lost - (end - start)

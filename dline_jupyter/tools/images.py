@@ -29,7 +29,8 @@ def load(data: bytes) -> Image:
                 raise ToolError(f"The image has over {MAX_PIXELS:,} pixels. Make a smaller copy of it.")
             # Decoded in full, since a provider would refuse every later request that held a damaged one.
             picture.load()
-            kind, scaled = picture.format, PIL.ImageOps.exif_transpose(picture)
+            kind = picture.format
+            scaled = PIL.ImageOps.exif_transpose(picture)
         if kind not in ("PNG", "JPEG") or max(scaled.size) > MAX_SIDE_PIXELS or len(data) > MAX_SENT_BYTES:
             if scaled.mode.startswith(("I", "F")):  # deeper than 8 bits, which converting would clip
                 scaled = scaled.convert("F")

@@ -17,6 +17,8 @@ class ArrayMark(NamedTuple):
 
 
 class Array(ObjectKind):
+    """How undo saves, compares and restores an array."""
+
     changes = True
     has_attributes = True  # a masked array keeps its mask there
     marks_are_small = True

@@ -98,7 +98,8 @@ class FileChanges:
                 return
             self._folder = self._folder or tempfile.TemporaryDirectory(prefix="dline-undo-")
             kept.copy = Path(self._folder.name, str(len(self.kept)))
-            kept.inode, kept.size = found.st_ino, found.st_size
+            kept.inode = found.st_ino
+            kept.size = found.st_size
             shutil.copy2(kept.path, kept.copy)
         except OSError as error:
             kept.loss = f"it could not be copied: {str(error.strerror or error).lower()}"

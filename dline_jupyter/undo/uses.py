@@ -47,7 +47,8 @@ def of_source(source: str) -> Uses:
 
 @functools.lru_cache(maxsize=512)
 def of_code(code: CodeType) -> Uses:
-    names, words = set(), set()
+    names = set()
+    words = set()
     assigns_items = False
     previous = None
     for step in dis.get_instructions(code):

@@ -37,11 +37,16 @@ def _region() -> str:
 def _route(model: str) -> Route:
     family = family_of(model).name
     if family == "claude":
-        variable, path, protocol = "ANTHROPIC_BEDROCK_MANTLE_BASE_URL", "/anthropic", "anthropic"
+        variable = "ANTHROPIC_BEDROCK_MANTLE_BASE_URL"
+        path = "/anthropic"
+        protocol = "anthropic"
     elif family == "gpt":
-        variable, path, protocol = "AWS_BEDROCK_BASE_URL", "/openai/v1", "openai-responses"
+        variable = "AWS_BEDROCK_BASE_URL"
+        path = "/openai/v1"
+        protocol = "openai-responses"
     else:  # of the open models, only gpt-oss takes Responses
-        variable, path = "AWS_BEDROCK_BASE_URL", "/v1"
+        variable = "AWS_BEDROCK_BASE_URL"
+        path = "/v1"
         protocol = "openai-responses" if "gpt-oss" in model else "openai-chat"
     if own := os.environ.get(variable, "").strip():
         return Route(own, protocol, (KEY,))

@@ -40,7 +40,8 @@ def _window(endpoint: Endpoint, configured: int, transport: Transport, emit: Lis
 
 def _load(model: str, transport: Transport, emit: Listener) -> ProviderError | None:
     """A request with no prompt loads the model and generates nothing."""
-    url, content = transport.url("/api/generate", root=True), encode({"model": model, "stream": False})
+    url = transport.url("/api/generate", root=True)
+    content = encode({"model": model, "stream": False})
     emit(Preparing(f"Loading {model} in Ollama…"))
     try:
         with transport.request(url, [content], Cancel()) as body:

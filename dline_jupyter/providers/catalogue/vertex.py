@@ -46,7 +46,8 @@ def _route(model: str) -> Route:
     family = family_of(model).name
     path, protocol = ROUTES.get(family, ANY_OTHER)
     order = -1 if family == "claude" else 1  # each vendor's own variables first
-    project, location = _first(PROJECTS[::order], r"[\w.:-]+"), _first(LOCATIONS[::order], "[a-z0-9-]+")
+    project = _first(PROJECTS[::order], r"[\w.:-]+")
+    location = _first(LOCATIONS[::order], "[a-z0-9-]+")
     if not (project and location):
         return Route("", protocol)
     own = os.environ.get("ANTHROPIC_VERTEX_BASE_URL", "").strip().rstrip("/") if family == "claude" else ""

@@ -114,7 +114,8 @@ def _download(repository: str, names: list[str], folder: Path, progress: Progres
     total = max(1, sum(sizes))
     size = f"{total / 1e9:.1f} GB" if total >= 1e9 else f"{total / 1e6:.0f} MB"
     text = f"Downloading {repository} from Hugging Face: {size}, once. Interrupt the kernel to cancel."
-    done, reported = 0.0, 0.0
+    done = 0.0
+    reported = 0.0
 
     class Bar(tqdm):
         def update(self, n: float | None = 1) -> Any:

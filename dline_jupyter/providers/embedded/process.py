@@ -35,6 +35,8 @@ class Server:
 
 
 class _Child:
+    """One running process, with its log."""
+
     def __init__(self, model: str, window: int) -> None:
         self.order = (model, window)
         self.log = tempfile.TemporaryFile()  # noqa: SIM115 (open as long as the process)

@@ -80,6 +80,8 @@ _EVENT = msgspec.json.Decoder(_Event)
 
 
 class MessagesReader(Reader):
+    """Collects one reply in Anthropic's Messages, block by block."""
+
     def __init__(self, wire: Wire, request: Request, draft: Draft) -> None:
         super().__init__(wire, request, draft)
         self._blocks: dict[int, ContentBlock] = {}
@@ -172,6 +174,8 @@ class MessagesReader(Reader):
 
 
 class Messages(Wire):
+    """Writes requests in Anthropic's Messages."""
+
     path = "/v1/messages"
     reader = MessagesReader
 

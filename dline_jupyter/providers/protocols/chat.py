@@ -19,6 +19,8 @@ THINKING_FIELDS = ("reasoning_content", "reasoning")
 
 
 class ChatCompletions(Wire):
+    """Writes requests in Chat Completions."""
+
     path = "/chat/completions"
     reader = ChatReader
     optional: ClassVar[Mapping[str, str]] = {

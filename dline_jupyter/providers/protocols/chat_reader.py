@@ -114,6 +114,8 @@ class PendingCall:
 
 
 class ChatReader(Reader):
+    """Collects one reply in Chat Completions, chunk by chunk."""
+
     def __init__(self, wire: Wire, request: Request, draft: Draft) -> None:
         super().__init__(wire, request, draft)
         self._calls: list[PendingCall] = []
@@ -185,7 +187,8 @@ class ChatReader(Reader):
             raise Reported(chunk.error)
         if not chunk.choices:
             return
-        choice, self._answered = chunk.choices[0], True
+        choice = chunk.choices[0]
+        self._answered = True
         reason = (choice.finish_reason or "").lower()
         if choice.error or reason in FAILED_STOPS:
             raise Reported(choice.error or f"The reply ended with {reason}")
@@ -220,20 +223,23 @@ class ChatReader(Reader):
             self._add_call(call, whole)
 
     def _add_call(self, delta: CallDelta, whole: bool) -> None:
-        function, call = delta.function or Function(), self._by_index.get(delta.index)
+        function = delta.function or Function()
+        call = self._by_index.get(delta.index)
         if not call or whole or _starts_another(call, delta, function):
             may_be_echo = bool(
                 call and function.name == call.name and not delta.id and delta.index is not None
             )
             call = self._by_index[delta.index] = PendingCall(may_be_echo=may_be_echo and not whole)
             self._calls.append(call)
-        call.id, call.name = call.id or delta.id or "", call.name or function.name or ""
+        call.id = call.id or delta.id or ""
+        call.name = call.name or function.name or ""
         call.signature = call.signature or delta.extra_content
         if arguments := function.arguments:
             call.arguments.append(arguments if isinstance(arguments, str) else encode(arguments).decode())
 
     def _bill(self, billed: _Billed) -> None:
-        cached, prompt = billed.prompt_tokens_details or _Cached(), billed.prompt_tokens
+        cached = billed.prompt_tokens_details or _Cached()
+        prompt = billed.prompt_tokens
         if prompt:
             # Gemini's thinking shows only in the total.
             output = max(billed.completion_tokens or 0, (billed.total_tokens or 0) - prompt)

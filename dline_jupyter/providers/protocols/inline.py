@@ -38,7 +38,8 @@ class ThinkTags:
         if self._place == "inside":
             self._think()
         if self._place == "after" and self._held.strip():
-            self._held, self._place = self._held.lstrip(), "answer"
+            self._held = self._held.lstrip()
+            self._place = "answer"
         if self._place == "answer":
             self.flush()
 
@@ -52,14 +53,16 @@ class ThinkTags:
     def _open(self) -> None:
         start = self._held.lstrip()
         if start.startswith(OPENING):
-            self._held, self._place = start.removeprefix(OPENING), "inside"
+            self._held = start.removeprefix(OPENING)
+            self._place = "inside"
         elif not OPENING.startswith(start):
             self._place = "answer"
 
     def _think(self) -> None:
         thought, closing, rest = self._held.partition(CLOSING)
         if closing:
-            self._held, self._place = rest, "after"
+            self._held = rest
+            self._place = "after"
         else:
             thought, self._held = thought[: -len(CLOSING)], thought[-len(CLOSING) :]
         self._draft.think(thought)

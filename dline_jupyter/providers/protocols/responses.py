@@ -121,6 +121,8 @@ _ITEM = msgspec.json.Decoder(OutputItem)
 
 
 class ResponsesReader(Reader):
+    """Collects one reply in OpenAI's Responses, item by item."""
+
     def __init__(self, wire: Wire, request: Request, draft: Draft) -> None:
         super().__init__(wire, request, draft)
         self._done: list[Json] = []
@@ -176,12 +178,14 @@ class ResponsesReader(Reader):
 
     def _write(self, text: str) -> None:
         self.draft.write(self._separator + text)
-        self._separator, self._wrote = "", True
+        self._separator = ""
+        self._wrote = True
 
     def _finish(self, response: Response, status: str) -> None:
         draft = self.draft
         if response.usage:
-            draft.usage, draft.cost_usd = response.usage.usage(), response.usage.dollars()
+            draft.usage = response.usage.usage()
+            draft.cost_usd = response.usage.dollars()
         if response.error or status not in ("completed", "incomplete"):
             raise Reported(response.error or f"The response is {status}")
         self._done = max(self._done, response.output or [], key=len)
@@ -217,6 +221,8 @@ def _output_limit(request: Request) -> int:
 
 
 class Responses(Wire):
+    """Writes requests in OpenAI's Responses, and reads its native compactions."""
+
     path = "/responses"
     messages_field = "input"
     reader = ResponsesReader

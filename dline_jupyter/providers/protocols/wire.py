@@ -111,7 +111,9 @@ class Reader(ABC):
         return self.draft.text, self.draft.thinking
 
     def completion(self) -> Completion:
-        draft, stop, calls = self.draft, self.stop, self.calls()
+        draft = self.draft
+        stop = self.stop
+        calls = self.calls()
         if stop is None:
             raise Garbled("ended before it was complete")
         if stop == "refusal":

@@ -96,7 +96,8 @@ def _start(command: str, scope: Scope) -> subprocess.Popen[bytes]:
 def _environment() -> dict[str, str]:
     environment = keys.environment_without_keys() | UNATTENDED
     # A kernel is often started without activating its environment, and `pip` would then install elsewhere.
-    own, folders = str(Path(sys.executable).parent), os.get_exec_path()
+    own = str(Path(sys.executable).parent)
+    folders = os.get_exec_path()
     environment["PATH"] = os.pathsep.join(folders if own in folders else [own, *folders])
     return {name: value for name, value in environment.items() if name not in KERNEL_VARIABLES}
 

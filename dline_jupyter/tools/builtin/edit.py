@@ -30,6 +30,8 @@ class _Arguments(msgspec.Struct):
 
 @dataclass(frozen=True)
 class _Replacement:
+    """One text that is to take another's place in a file."""
+
     old: str
     new: Version
 
@@ -96,7 +98,8 @@ def _hint(text: str, old: str) -> str:
         return f"{MASK} stands for a secret that is hidden from you. Leave it out of `old`."
     if re.match(r"\d+\t", old):
         return "Leave out the line numbers that read shows."
-    lines, wanted = mask(text).split("\n"), old.strip().split("\n")
+    lines = mask(text).split("\n")
+    wanted = old.strip().split("\n")
     squeezed = _squeezed(lines)
     if old.strip() and (at := squeezed.find(_squeezed(wanted))) >= 0:
         first = squeezed.count("\n", 0, at)

@@ -85,7 +85,8 @@ def fetch(tree: Tree, id: str, offset: int, room: int | None) -> Outcome:
 def _search(tree: Tree, query: str, in_view: set[int]) -> Outcome:
     """The best matches, with some more that the model no longer sees. Those that it does see come last."""
     found = _searchable(tree)
-    ids, texts = list(found), list(found.values())
+    ids = list(found)
+    texts = list(found.values())
     ranking = Ranking(query, texts)
     if not ranking.order:
         return Outcome("No earlier message holds any of those words. Try others.")
@@ -112,7 +113,8 @@ def _excerpt(text: str, term: str) -> str:
 def _searchable(tree: Tree) -> dict[int, str]:
     """By id, every message but recall's own calls and results, which would match their own query."""
     texts = {}
-    own, name = set[str](), TOOL.name
+    own = set[str]()
+    name = TOOL.name
     for id, node in list(tree.nodes.items()):
         entry = node.entry
         if isinstance(entry, Result):

@@ -63,6 +63,8 @@ class _OutOfTime(Exception):
 
 
 class _Search:
+    """One call's pattern, and what it has found so far."""
+
     def __init__(self, pattern: str, scope: Scope) -> None:
         self._scope = scope
         self._names: list[str] = []
@@ -228,7 +230,8 @@ class _Search:
                 left = max(start, min(match.start() - LINE_CHARACTERS // 3, end - LINE_CHARACTERS))
                 right = min(end, left + LINE_CHARACTERS)
                 yield f"{number}: {'…' if left > start else ''}{text[left:right]}{'…' if right < end else ''}"
-                number, at = number + 1, end + 1
+                number = number + 1
+                at = end + 1
             number += text.count("\n", at)
 
 

@@ -42,7 +42,8 @@ def _task(item: str | dict[str, Any]) -> Task:
     if isinstance(item, str):
         status, text = _CHECKLIST.findall(item.strip())[0]
     else:
-        status, text = item.get("status") or "", item.get("text") or item.get("content")
+        status = item.get("status") or ""
+        text = item.get("text") or item.get("content")
     status = _STATUSES.get(str(status).strip().lower())
     if not (isinstance(text, str) and text.strip() and status):
         raise ToolError('Each item needs a "text", and a "status" of pending, active or done.')

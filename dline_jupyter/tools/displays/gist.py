@@ -61,7 +61,8 @@ def _chart(bundle: Mapping[str, Any], rendering: bool) -> Gist | None:
         # What can't be read as a chart is still told as whatever else it is.
         with suppress(LookupError, TypeError, ValueError, AttributeError, OSError):
             if specification := library.specification(bundle):
-                chart, picture = library.read(specification), _picture(bundle)
+                chart = library.read(specification)
+                picture = _picture(bundle)
                 if rendering and not picture:
                     with suppress(Exception):  # a renderer can fail in any way, and the text is enough
                         picture = library.picture(specification)

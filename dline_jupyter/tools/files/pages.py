@@ -30,7 +30,8 @@ def page(text: TextIO, offset: int, limit: int, room: int | None, check: Check =
     width = PAGE_BYTES if limit == 1 else LINE_CHARACTERS
     lines = _masked_lines(text, offset, limit, width, check)
     rows = list(_rows(lines, offset, width, room))
-    shown, last = lines[: len(rows)], offset + len(rows) - 1
+    shown = lines[: len(rows)]
+    last = offset + len(rows) - 1
     if any(len(line) > width for line in shown):
         cure = "Use python for the rest" if limit == 1 else "Read one with limit=1 to see more of it"
         rows.append(f"[Lines that end in … were cut at {width:,} characters. {cure}.]")

@@ -22,7 +22,8 @@ class Area:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        config, data = folders.config_file(), folders.data_folder()
+        config = folders.config_file()
+        data = folders.data_folder()
         # With DLINE_HOME at or above the root, the user's files lie among Dline's.
         own = [folder for folder in (config.parent, data) if not root.is_relative_to(_real(folder))]
         outputs = folders.outputs_folder()
@@ -67,7 +68,8 @@ def locate(text: str, directory: Path, root: Path) -> Place:
     if "\0" in text or len(text) > MAX_PATH_CHARACTERS:
         raise ToolError("That is not a valid path.")
     asked = directory / os.path.expanduser(text)  # noqa: PTH111 (Path.expanduser raises for a file named ~x)
-    path, area = _real(asked), Area(root)
+    path = _real(asked)
+    area = Area(root)
     name = str(path.relative_to(directory) if path.is_relative_to(directory) else path)
     # At a loop of links, realpath stops resolving: a path is only trusted if it then stays the same.
     return Place(path, name, area.holds(path) and not area.hides(asked) and _real(path) == path)

@@ -39,7 +39,9 @@ class _Alignment(difflib.SequenceMatcher[str]):
         self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
     ) -> difflib.Match:
         assert ahi is not None and bhi is not None
-        old, new, most = self._old, self._new, min(ahi - alo, bhi - blo)
+        old = self._old
+        new = self._new
+        most = min(ahi - alo, bhi - blo)
         if size := next((at for at in range(most) if old[alo + at] != new[blo + at]), most):
             return difflib.Match(alo, blo, size)
         if size := next((at for at in range(most) if old[ahi - at - 1] != new[bhi - at - 1]), most):

@@ -32,6 +32,8 @@ logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
 class Connection:
+    """A session with one server. Its tools call it from any thread."""
+
     def __init__(self, server: McpServer) -> None:
         self.server = server
         self._listed: concurrent.futures.Future[list[mcp_types.Tool]] = concurrent.futures.Future()

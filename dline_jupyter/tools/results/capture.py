@@ -61,7 +61,8 @@ class Capture:
         self.show(final=True)
         with self._lock:
             self._keep(self._screen.flush())
-            data, total = self._head + self._tail, self._total
+            data = self._head + self._tail
+            total = self._total
             self._head.clear()
             self._tail.clear()
             self._total = 0

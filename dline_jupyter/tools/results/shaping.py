@@ -26,7 +26,8 @@ EMPTY = "(no output)"
 
 def kept(outcome: Outcome) -> Outcome:
     """The outcome with no secret in it, and no longer than the archive, hooks and views should hold."""
-    text, stderr = mask(outcome.text), mask(outcome.stderr)
+    text = mask(outcome.text)
+    stderr = mask(outcome.stderr)
     truncated = outcome.truncated or size(text) + size(stderr) > KEPT_BYTES
     text, stderr = cut_both(text, stderr, KEPT_BYTES)
     change = outcome.change
@@ -112,11 +113,14 @@ def _preview(outcome: Outcome, unseen: str, limit: int, room: int | None, output
     note = "\n".join(notes)
 
     # The longest that fits, by halving.
-    best, low, high = outcome.status or "…", 0, limit
+    best = outcome.status or "…"
+    low = 0
+    high = limit
     while high - low > low // PRECISION:
         text = _laid_out(outcome.status, note, *cut_both(outcome.text, outcome.stderr, limit))
         if _fits(text, room):
-            best, low = text, limit
+            best = text
+            low = limit
         else:
             high = limit - 1
         limit = (low + high + 1) // 2

@@ -108,7 +108,8 @@ def _highlighted(source: str, language: str) -> Html:
     tokens = list(lexer.get_tokens_unprocessed(source + "\n"))
     if "".join(text for _, _, text in tokens) != source + "\n":
         return join(source)
-    runs, start = [], 0
+    runs = []
+    start = 0
     for look, run in groupby(tokens, lambda token: _look(token[1])):
         end = start + sum(len(text) for _, _, text in run)
         runs.append(tag("span", source[start:end], style=look) if look else source[start:end])

@@ -75,7 +75,8 @@ def _blocks(tokens: Iterator["Token"]) -> Iterator[str]:
 
 
 def _inline(tokens: Sequence["Token"]) -> str:
-    written, addresses = [], []
+    written = []
+    addresses = []
     for token in tokens:
         match token.type:
             case "text" if token.content:

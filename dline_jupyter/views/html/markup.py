@@ -95,7 +95,8 @@ class Prose:
             # An unfinished first line may yet turn out to continue the block before it, as "1" becomes "1.".
             if 0 < first < len(lines) - 1 and not lines[first - 1].strip():
                 self._settled += blocks[:index]
-                self._tail, self._tail_blocks = "\n".join(lines[first:]), blocks[index:]
+                self._tail = "\n".join(lines[first:])
+                self._tail_blocks = blocks[index:]
                 return
 
 

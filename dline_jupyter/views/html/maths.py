@@ -77,7 +77,8 @@ def _inline(state: "StateInline", silent: bool) -> bool:
         if match := pattern.match(state.src, state.pos, state.posMax):
             if not silent:
                 token = state.push("math", "math", 0)
-                token.content, token.markup = (match[1] or match[2]).strip(), markup
+                token.content = (match[1] or match[2]).strip()
+                token.markup = markup
             state.pos = match.end()
             return True
     return False
@@ -95,7 +96,9 @@ def _block(state: "StateBlock", first: int, end: int, silent: bool) -> bool:
         if match := DISPLAYED.fullmatch(source.rstrip()):
             if not silent:
                 token = state.push("math", "math", 0)
-                token.content, token.markup = (match[1] or match[2]).strip(), "$$"
-                token.map, state.line = [first, line + 1], line + 1
+                token.content = (match[1] or match[2]).strip()
+                token.markup = "$$"
+                token.map = [first, line + 1]
+                state.line = line + 1
             return True
     return False

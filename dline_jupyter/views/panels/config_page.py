@@ -53,6 +53,8 @@ class Row:
 
 
 class ConfigPage:
+    """The list of settings. It owns the filter, the cursor and the open picker."""
+
     def __init__(self, settings: Dline, shell: Any) -> None:
         self._settings = settings
         self._shell = shell
@@ -65,7 +67,8 @@ class ConfigPage:
         rows = self._rows()
         match action:
             case Gesture("filter", text):
-                self._filter, self._cursor = text, 0
+                self._filter = text
+                self._cursor = 0
             case Gesture("key", "Escape") | Gesture("back"):
                 self._open("")
             case Gesture("key", "ArrowUp" | "ArrowDown" as key) if rows:
@@ -86,7 +89,8 @@ class ConfigPage:
             halves = blocks.columns(blocks.listing(facts[:half]), blocks.listing(facts[half:]))
             assert halves
             return Block(halves.html, blocks.aligned([(name, self._shown(name)) for name in ORDER]))
-        rows, unsaved = self._rows(), self._settings.unsaved()
+        rows = self._rows()
+        unsaved = self._settings.unsaved()
         current = rows[self._cursor].setting if self._cursor < len(rows) else self._picking
         listed = [self._row(index, row, row.setting in unsaved) for index, row in enumerate(rows)]
         pane = tag("div", listed or blocks.note("Nothing matches.").html, role="listbox", class_="dline-rows")
@@ -118,7 +122,8 @@ class ConfigPage:
         return tag("div", back, field, save, style=style.ROW)
 
     def _row(self, index: int, row: Row, unsaved: bool) -> Html:
-        chosen, is_setting = index == self._cursor, row.value is None
+        chosen = index == self._cursor
+        is_setting = row.value is None
         value = tag(
             "span",
             row.shown,
@@ -181,7 +186,9 @@ class ConfigPage:
 
     def _open(self, picker: str, at: str = "") -> None:
         at = "" if picker else at or self._picking
-        self._picking, self._filter, self._cursor = picker, "", ORDER.index(at) if at else 0
+        self._picking = picker
+        self._filter = ""
+        self._cursor = ORDER.index(at) if at else 0
         self._fields += 1
 
     def _assign(self, name: str, value: object) -> None:

@@ -28,6 +28,8 @@ HINTS = {
 
 
 class Dialog(Panel):
+    """The tabs, and the page that is open."""
+
     def __init__(self, report: Report, settings: Dline, shell: Any, page: Page) -> None:
         self._settings = settings
         self._kernel = getattr(shell, "kernel", None)

@@ -47,7 +47,9 @@ def _card(model: str, body: Block, button: Html | None = None) -> Block:
 
 
 def _survey(report: Report) -> tuple[str, Block]:
-    reading, largest, samples = report.reading(), report.largest(LARGEST_MESSAGES), report.samples()
+    reading = report.reading()
+    largest = report.largest(LARGEST_MESSAGES)
+    samples = report.samples()
     timeline = plots.timeline(samples, reading.trigger) if len(samples) > 1 else None
     below = blocks.columns(
         blocks.section("Largest messages", _weights(largest)) if largest else None,

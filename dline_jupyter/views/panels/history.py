@@ -28,7 +28,8 @@ LABEL_CHARACTERS = 60  # a prompt this short is whole in its turn's label
 
 def history(report: Report, page: int | None = None) -> Static:
     """Page 1 is the newest. Only the results on the page are read."""
-    pages, theme = report.history_pages(), report.theme
+    pages = report.history_pages()
+    theme = report.theme
     if not pages:
         return message("This conversation is empty so far.", theme)
     if (page := page or 1) > len(pages):
@@ -103,7 +104,8 @@ def _aside(text: str) -> Html:
 
 
 def _card(call: Call) -> Card:
-    name, label = call.name.capitalize(), label_of(call)
+    name = call.name.capitalize()
+    label = label_of(call)
     if label.language:
         return Card(name, label.subject, label.language, status="stopped")
     return Card(f"{name} {title_of(label.subject)}".strip(), call.arguments, "json", status="stopped")

@@ -121,6 +121,8 @@ class Chooser:
 
 
 class Conversations(Chooser):
+    """The chooser of `/resume`."""
+
     title = "Conversations"
     empty = "There is no conversation to resume yet."
 
@@ -196,6 +198,8 @@ class Conversations(Chooser):
 
 
 class Checkpoints(Chooser):
+    """The chooser of `/restore`."""
+
     title = "Compaction checkpoints"
     empty = "There is no checkpoint yet. Each compaction leaves one."
 
@@ -207,7 +211,8 @@ class Checkpoints(Chooser):
 
     def act(self, action: "Gesture") -> None:
         if action.name == "offer":
-            self._offered, self._result = action.value, None
+            self._offered = action.value
+            self._result = None
         elif action.name == "cancel":
             self._offered = ""
         elif action.name == "restore":
@@ -221,7 +226,8 @@ class Checkpoints(Chooser):
     def rows(self, live: bool) -> list[Html]:
         rows = []
         for checkpoint, prose in self._checkpoints:
-            number, offer = checkpoint.number, None
+            number = checkpoint.number
+            offer = None
             choice = style.button("Restore", "offer", number) if live else style.mono(f"/restore {number}")
             if live and self._offered == str(number):
                 choice = Html()

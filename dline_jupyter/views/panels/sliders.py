@@ -48,6 +48,8 @@ DECIDERS = {"percent": PERCENT, "point": POINT, "minimum": MINIMUM, "maximum": M
 
 
 class Sliders(Panel):
+    """The panel of `/autocompact`. A drag changes the settings, and the panel follows them."""
+
     def __init__(self, report: Report, settings: Dline) -> None:
         self._settings = settings
         self._track_ends: dict[Slider, int] = {}
@@ -69,7 +71,8 @@ class Sliders(Panel):
         self.redraw()
 
     def content(self, *, live: bool) -> Block:
-        policy, reading = policy_of(self._settings), self.report.reading()
+        policy = policy_of(self._settings)
+        reading = self.report.reading()
         state = "on" if policy.automatic else "off"
         if live:
             switch = tag("input", type="checkbox", role="switch", checked=policy.automatic, **_SWITCH)

@@ -52,7 +52,8 @@ def apportion(sizes: dict[Kind, int]) -> dict[Kind, int]:
 def cells(reading: Reading) -> Block:
     sizes = parts(reading)
     total = sum(sizes.values()) or 1
-    html, glyphs = [], []
+    html = []
+    glyphs = []
     for kind, count in apportion(sizes).items():
         size = sizes.get(kind, 0)
         title = f"{kind.label}: {size:,} tokens"

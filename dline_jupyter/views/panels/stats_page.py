@@ -44,7 +44,8 @@ class StatsPage:
         return blocks.stack(year, Block(chooser, self._range), details)
 
     def _draw(self) -> tuple[Block, Block]:
-        today, length = date.today(), RANGES[self._range]
+        today = date.today()
+        length = RANGES[self._range]
         ever = statistics(self._ledger, today)
         return heatmap(ever.days, ever.last), _details(
             statistics(self._ledger, today, length) if length else ever
@@ -52,10 +53,12 @@ class StatsPage:
 
 
 def _details(stats: Statistics) -> Block:
-    model, busiest = stats.favourite_model, stats.most_active_day
+    model = stats.favourite_model
+    busiest = stats.most_active_day
     if model is None or busiest is None:
         return blocks.note("No requests in this time.")
-    total, favourite = stats.spend.usage.total_tokens, stats.models[model].usage.total_tokens
+    total = stats.spend.usage.total_tokens
+    favourite = stats.models[model].usage.total_tokens
     facts = [
         Fact("Favourite model", model, f"{favourite / (total or 1):.0%} of tokens"),
         Fact(
@@ -93,7 +96,8 @@ def _plots(stats: Statistics) -> Block | None:
     noun = "Tokens" if not priced else "Priced cost" if stats.spend.unpriced_requests else "Cost"
     days = {day: amount(spend) for day, spend in stats.days.items()}
     models = {model: amount(spend) for model, spend in stats.models.items() if amount(spend)}
-    daily, ranked = f"{noun} by day", f"{noun} by model"
+    daily = f"{noun} by day"
+    ranked = f"{noun} by model"
     return blocks.columns(
         blocks.section(
             daily, plots.by_day(days, stats.first, stats.last, _dollar_tick if priced else written, daily)

@@ -37,7 +37,8 @@ def status_page(report: Report, settings: Dline, limitations: list[str]) -> Bloc
 
 
 def _model(report: Report, settings: Dline) -> list[Fact]:
-    endpoint, reading = report.endpoint(), report.reading()
+    endpoint = report.endpoint()
+    reading = report.reading()
     if endpoint:
         address = "embedded" if endpoint.vendor == "local" else keys.redact(endpoint.base_url)
         facts = [

@@ -61,7 +61,8 @@ def usage_page(report: Report) -> Block:
 
 
 def cost_fact(label: str, spend: Spend) -> Fact:
-    priced, requests = numbers.dollars(spend.total_cost_usd), plural(spend.requests, "request")
+    priced = numbers.dollars(spend.total_cost_usd)
+    requests = plural(spend.requests, "request")
     if not spend.unpriced_requests:
         return Fact(label, priced, f"estimate, {requests}")
     unpriced = plural(spend.unpriced_requests, "unpriced request")

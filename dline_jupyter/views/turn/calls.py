@@ -211,7 +211,8 @@ def question(asked: Question, number: int) -> Html:
         )
     else:
         title = tag("span", code.revealed(join(asked.title)), style=TITLE)
-        header, choices = (title, style.muted("needs your approval")), _verdicts(asked, number)
+        header = (title, style.muted("needs your approval"))
+        choices = _verdicts(asked, number)
     amber = f"background-color:{style.tint(style.AMBER)};"
     return tag(
         "div",

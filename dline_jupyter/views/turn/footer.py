@@ -14,6 +14,8 @@ REPLAY_NOTE = "An earlier kernel answered this cell from the same history. Run t
 
 @dataclass
 class Footer:
+    """What is known so far of a turn's model, context, cost and changes."""
+
     settings: Dline
     started: TurnStarted | None = None
     metered: Metered | None = None
@@ -74,7 +76,8 @@ class Footer:
         elif self.finished and self.finished.replayed:
             known["cost"] = ("no cost", "")
         if self.metered:
-            used, window = self.metered.used, self.metered.window
+            used = self.metered.used
+            window = self.metered.window
             share = f"{100 * used // window or '<1'}%" if window else numbers.tokens(used)
             known["context"] = (f"context {share}", f"{used:,} of {window:,} tokens" if window else "")
         if self.finished:

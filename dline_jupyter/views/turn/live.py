@@ -140,7 +140,8 @@ class Live:
             if self._ended.wait(PAINT_SECONDS / 2):
                 return
         rest = PAINT_SECONDS
-        painted, parts = None, []
+        painted = None
+        parts = []
         while not self._ended.wait(rest):
             began = time.thread_time()
             notes = self.notes.waiting if self.notes else []

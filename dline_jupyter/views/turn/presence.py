@@ -53,7 +53,8 @@ class Presence:
 
     def check(self, call_roll: Callable[[], None], show_again: Callable[[], None], *, asking: bool) -> None:
         """Called often. Work goes on unseen, as any cell's does. Only a question can't do without a page."""
-        now, doubted_at = time.monotonic(), self._doubted_at
+        now = time.monotonic()
+        doubted_at = self._doubted_at
         if doubted_at is None or self._given_up:
             return
         if self._reshow_at and now >= self._reshow_at:

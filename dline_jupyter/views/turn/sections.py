@@ -23,6 +23,8 @@ class Section(Protocol):
 
 @dataclass(frozen=True)
 class AnswerSection:
+    """The model's words to the user."""
+
     prose: Prose = field(default_factory=Prose)
     unfound: tuple[str, ...] = ()  # its figures that are in no output
 

@@ -137,7 +137,8 @@ class TurnState:
 
     def _judged(self) -> list[Section]:
         """The sections, with what the model said folded away if that no longer holds."""
-        sections, verdict = self.sections, self.footer.verdict
+        sections = self.sections
+        verdict = self.footer.verdict
         if verdict.state == "unchecked":
             sections.append(NoticeSection(events.Notice(verdict.reason)))
         if verdict.state != "stale":
@@ -151,7 +152,8 @@ class TurnState:
 
     def _reply(self, event: events.Event) -> None:
         self.activity = None
-        answer, thought = self._get(AnswerSection), self._get(ThinkingSection)
+        answer = self._get(AnswerSection)
+        thought = self._get(ThinkingSection)
         match event:
             case events.TextDelta(text):
                 if not isinstance(answer, AnswerSection):

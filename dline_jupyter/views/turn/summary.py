@@ -31,7 +31,8 @@ class Compacting:
             return []
         if self.is_written:
             return [_card(None, style.muted(READY))]
-        progress, written = self.progress, self.prose.html(live)
+        progress = self.progress
+        written = self.prose.html(live)
         doing = tag("span", "●", class_="dline-pulse", style=f"color:{style.VIOLET};")
         return [
             _card(
@@ -60,6 +61,8 @@ class Compacting:
 
 
 class Compacted:
+    """The card of a finished compaction, which unfolds to its summary."""
+
     def __init__(self, finished: CompactionFinished, automatic: bool = False) -> None:
         self._finished = finished
         self._automatic = automatic

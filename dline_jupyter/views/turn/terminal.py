@@ -20,6 +20,8 @@ PROGRESS_STEPS = 10
 
 
 class Terminal:
+    """Prints a turn's events to a stream."""
+
     def __init__(self, settings: Dline, stream: TextIO) -> None:
         self._stream = stream
         self._footer = Footer(settings)
@@ -36,12 +38,14 @@ class Terminal:
             case events.TextDelta(text):
                 self._say(text)
             case events.Retrying(reason, seconds):
-                self._ahead, self._reply = "".join(self._reply) + self._ahead, []
+                self._ahead = "".join(self._reply) + self._ahead
+                self._reply = []
                 self._line(f"[{retrying(reason, seconds)}]")
             case events.Retracted():
                 self._line("[That was not the model's answer.]")
             case events.Replied(_, continues):
-                self._ahead, self._reply = "", []
+                self._ahead = ""
+                self._reply = []
                 if not continues:
                     self.end_line()
             case events.CallStarted(call, title, detail, language):

@@ -15,6 +15,8 @@ MARKS = {
 
 @dataclass(frozen=True)
 class Checklist:
+    """The to-do list as a section of a turn, with how much of it is done."""
+
     items: tuple[Task, ...]
 
     @property

@@ -85,7 +85,8 @@ class Output:
             if self._feed is None:
                 from dline_jupyter.views.widgets.feed import Feed
 
-                parts, guests = tag("div", data_parts=True), tag("div", data_guests=True)
+                parts = tag("div", data_parts=True)
+                guests = tag("div", data_guests=True)
                 html = style.frame(
                     parts, _note_form() if self._live.notes else None, guests, theme=self._theme
                 )

@@ -42,7 +42,8 @@ class Panel(Surface):
         if action.name == "ready":
             return
         with interrupts.handled(), self._drawing:
-            self.outcome, self._acting = None, True
+            self.outcome = None
+            self._acting = True
             try:
                 self.respond(action)
             except DlineError as error:
