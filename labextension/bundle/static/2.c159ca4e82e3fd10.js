@@ -1,4 +1,4 @@
-"use strict";(self.rspackChunkdline_jupyter=self.rspackChunkdline_jupyter||[]).push([[266],{21(e,t,n){var r=n(22),o=n.n(r),a=n(23),i=(n.n(a))()(o());i.push([e.id,`.dline-meter {
+"use strict";(self.rspackChunkdline_jupyter=self.rspackChunkdline_jupyter||[]).push([[2],{21(e,t,n){var r=n(22),o=n.n(r),a=n(23),i=(n.n(a))()(o());i.push([e.id,`.dline-meter {
   display: flex;
   align-items: center;
   gap: 6px;
