@@ -6,7 +6,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from dline_jupyter import forks, interrupts
 from dline_jupyter.agent.terms import TurnTerms
@@ -22,7 +22,7 @@ from dline_jupyter.session.run import Run
 from dline_jupyter.session.runtime import Runtime
 from dline_jupyter.session.script_host import ScriptHost
 from dline_jupyter.session.session import Session
-from dline_jupyter.settings import Dline
+from dline_jupyter.settings import Dline, workers
 from dline_jupyter.tools import builtin
 
 if TYPE_CHECKING:
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Answer", "ask", "ask_each", "on", "requests", "tool"]
 
-T = TypeVar("T")
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The session of the last call, so that a follow-up doesn't read the conversation again.
 _resting: dict[str, Session] = {}
@@ -135,7 +133,7 @@ def _answer_type(schema: object) -> "AnswerType | None":
     return AnswerType(schema)
 
 
-def _result(run: Run[T]) -> T:
+def _result[T](run: Run[T]) -> T:
     """Its warnings point at the line that called `ask` or `ask_each`."""
     notices: list[str] = []
     run.events.add(_Reporter(notices).hear)
@@ -174,7 +172,7 @@ class _Reporter:
                     print(line, file=sys.stderr, flush=True)
 
 
-def tool(function: Function) -> Function:
+def tool[Function: Callable[..., Any]](function: Function) -> Function:
     """Offer a function to the model. Its annotations and docstring describe it, and calls need approval."""
     from dline_jupyter.tools.function import from_function
 
@@ -185,7 +183,7 @@ def tool(function: Function) -> Function:
     return function
 
 
-def on(event_type: type[Event] | str) -> Callable[[Function], Function]:
+def on[Function: Callable[..., Any]](event_type: type[Event] | str) -> Callable[[Function], Function]:
     """Register a hook for one type of event, given as its class or its name: `@on(CallFinished)`."""
     kinds: dict[str, type[Event]] = {"Event": Event} | {
         kind.__name__: kind for kind in Event.__subclasses__()
@@ -229,6 +227,6 @@ def _own_runtime(shell: Any) -> Runtime:
 
         runtime = Runtime(Dline(shell.config), IPythonHost(shell))
     else:
-        runtime = Runtime(Dline(), ScriptHost())
+        runtime = Runtime(workers.inherited(), ScriptHost())
     atexit.register(runtime.close)
     return runtime

@@ -13,7 +13,7 @@ from typing import Any
 
 POLL_SECONDS = 0.02
 
-Frames = list[Any]
+type Frames = list[Any]
 
 
 def limitations(kernel: Any) -> list[str]:
@@ -30,6 +30,8 @@ def limitations(kernel: Any) -> list[str]:
             found.append("The agent's `await` runs on another thread, apart from your tasks and connections.")
     if "matplotlib.pyplot" in sys.modules and not _figure_registry():
         found.append("The agent's plots are captured only under matplotlib's inline backend.")
+    if not process_heritage():
+        found.append("`ask()` in a worker process reads `config.toml`, and not this kernel's settings.")
     return found
 
 
@@ -175,3 +177,13 @@ def pandas_blocks(frame: Any) -> list[tuple[Any, list[int]]]:
         columns = [frame] if frame.ndim == 1 else [column for _, column in frame.items()]
         return [(column.values, [at]) for at, column in enumerate(columns)]
     return [(block.values, [0] if frame.ndim == 1 else block.mgr_locs.as_array.tolist()) for block in blocks]
+
+
+# multiprocessing: telling a worker that is not a fork. The public way, a pool's initializer, is the user's.
+
+
+def process_heritage() -> dict[str, Any]:
+    """What this process got from the one that started it, and hands to each that it starts."""
+    from multiprocessing import current_process
+
+    return getattr(current_process(), "_config", {})

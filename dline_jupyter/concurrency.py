@@ -10,14 +10,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TypeVar
 
 from dline_jupyter.errors import Stopped
 
 POLL_SECONDS = 0.1  # a wait with no timeout can't be interrupted on Windows
 WIND_DOWN_SECONDS = 0.7
-
-T = TypeVar("T")
 
 
 class Cancel:
@@ -67,7 +64,7 @@ class Inbox:
         self._owner = threading.current_thread()
         self._jobs: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
 
-    def call(self, function: Callable[[], T], cancel: Cancel) -> T:
+    def call[T](self, function: Callable[[], T], cancel: Cancel) -> T:
         """Have the owner call `function`, and wait for the result."""
         if threading.current_thread() is self._owner:
             return function()
@@ -78,7 +75,7 @@ class Inbox:
         cancel.check()
         return result[0]
 
-    def side_by_side(
+    def side_by_side[T](
         self,
         work: Sequence[Callable[[], T]],
         collect: Callable[[int, T], None],

@@ -274,7 +274,7 @@ class RowsProgress(Event):
         return self.total - self.answered - self.empty - self.failed
 
 
-Listener = Callable[[Event], None]
+type Listener = Callable[[Event], None]
 
 
 class Events:

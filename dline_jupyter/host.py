@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol
 from dline_jupyter.messages import Display, Outcome
 
 # Hears a running call: more of its text, or all of its rich outputs so far.
-OnOutput = Callable[[str | tuple[Display, ...]], None]
+type OnOutput = Callable[[str | tuple[Display, ...]], None]
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
-from typing import TypeVar
 
 from dline_jupyter.libraries import in_library
-
-T = TypeVar("T")
 
 RESEND_SECONDS = 0.2
 
@@ -66,7 +63,7 @@ def _send() -> None:
         _thread.interrupt_main()
 
 
-def shielded(work: Callable[[], T]) -> tuple[T, bool]:
+def shielded[T](work: Callable[[], T]) -> tuple[T, bool]:
     """Run `work` to its end. Also returns whether an interrupt came, even one that the code caught."""
     global _held
     if not on_main_thread():
@@ -79,7 +76,7 @@ def shielded(work: Callable[[], T]) -> tuple[T, bool]:
         _held = False
 
 
-def exposed(work: Callable[[], T]) -> T:
+def exposed[T](work: Callable[[], T]) -> T:
     """Run the part of shielded work that an interrupt may cut short."""
     if _held and on_main_thread():
         raise KeyboardInterrupt

@@ -2,6 +2,7 @@
 
 import os
 import sysconfig
+import types
 from pathlib import PurePath
 
 INSTALLED = {"site-packages", "dist-packages"}
@@ -23,3 +24,8 @@ def full_name(cls: type) -> str:
 def is_frame(value: object) -> bool:
     """Whether this is a pandas or polars frame, of any subclass."""
     return any(full_name(cls) in ("pandas.DataFrame", "polars.DataFrame") for cls in type(value).__mro__)
+
+
+def is_lazy_import(value: object) -> bool:
+    """Whether this is what Python 3.15's `lazy import` binds, until the name is first used."""
+    return type(value) is getattr(types, "LazyImportType", None)

@@ -6,18 +6,34 @@ from typing import Any, Literal, Self
 import msgspec
 from msgspec.structs import force_setattr
 
-Role = Literal["user", "assistant", "tool"]
+type Role = Literal["user", "assistant", "tool"]
 # How a call ended. One that was stopped may have run in part.
-CallStatus = Literal["finished", "denied", "stopped", "not run"]
-Stop = Literal["end", "calls", "length", "refusal"]
+type CallStatus = Literal["finished", "denied", "stopped", "not run"]
+type Stop = Literal["end", "calls", "length", "refusal"]
 
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 RECORD_TYPE = "application/vnd.dline.record+json"  # the part of an output that replay reads
+MAX_NESTING = 100  # a call is sent back with every request, and a server's parser may stop at 128 levels
 
 
 def well_formed(text: str) -> str:
     """Replace lone surrogates, which neither JSON nor SQLite can carry."""
     return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def read_arguments(text: str) -> dict[str, Any]:
+    """A call's arguments. Raises ValueError, which says what is wrong with them."""
+    try:
+        arguments = msgspec.json.decode(text, type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(str(error)) from None
+    level: list[Any] = [arguments]
+    for _ in range(MAX_NESTING):
+        inside = (item for each in level for item in (each.values() if type(each) is dict else each))
+        level = [item for item in inside if type(item) in (dict, list)]
+        if not level:
+            return arguments
+    raise ValueError(f"it is nested more than {MAX_NESTING} levels deep")
 
 
 class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -54,8 +70,8 @@ class Call(Frozen, frozen=True):
     def argument(self, name: str) -> str:
         """One text argument, or nothing if the call is malformed."""
         try:
-            value = msgspec.json.decode(self.arguments, type=dict).get(name)
-        except (msgspec.DecodeError, RecursionError):
+            value = read_arguments(self.arguments).get(name)
+        except ValueError:
             return ""
         return value if isinstance(value, str) else ""
 

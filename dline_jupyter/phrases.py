@@ -1,5 +1,6 @@
-"""Small pieces of English that messages share."""
+"""Small pieces of English, and of text, that messages share."""
 
+import bisect
 import difflib
 from collections.abc import Iterable, Sequence
 
@@ -27,3 +28,9 @@ def nearest(word: str, choices: Iterable[str]) -> str:
 def is_typo(word: str, choices: Iterable[str]) -> bool:
     """Whether this is surely meant to be one of the choices."""
     return bool(difflib.get_close_matches(word.lower(), list(choices), cutoff=TYPO_SIMILARITY))
+
+
+def shared_length(one: str, other: str) -> int:
+    """How many characters two texts have in common at their start."""
+    lengths = range(1, min(len(one), len(other)) + 1)
+    return bisect.bisect_left(lengths, True, key=lambda length: not other.startswith(one[:length]))

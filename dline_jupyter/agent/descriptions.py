@@ -4,6 +4,7 @@ Only types that are known to answer at once are asked anything. Any other object
 since its `repr`, its length or even an attribute may start a query, change something or never return.
 """
 
+import builtins
 import dataclasses
 import itertools
 import re
@@ -12,12 +13,11 @@ import types
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from os.path import commonprefix
 from typing import Any
 
-from dline_jupyter.libraries import full_name
+from dline_jupyter.libraries import full_name, is_lazy_import
 from dline_jupyter.masking import MASK, is_secret, mask
-from dline_jupyter.phrases import plural
+from dline_jupyter.phrases import plural, shared_length
 from dline_jupyter.tools.cutting import clip
 
 MAX_COLUMNS = 40
@@ -47,7 +47,8 @@ CALLABLES = (
     "functools._lru_cache_wrapper",
     "__future__._Feature",
 )
-_CONTAINERS = (list, tuple, set, frozenset, dict)
+_MAPPINGS = (dict, getattr(builtins, "frozendict", dict))  # new in Python 3.15
+_CONTAINERS = (list, tuple, set, frozenset, *_MAPPINGS)
 _TABLES = ("pandas.", "polars.", "numpy.", "xarray.")
 
 
@@ -78,6 +79,8 @@ def masked_start(text: str, characters: int) -> str:
 
 def is_imported(name: str, value: object) -> bool:
     """Whether a name only stands for a module's function or class, or for one of its constants."""
+    if is_lazy_import(value):
+        return True
     if type(value) is float:
         return any(vars(sys.modules[each]).get(name) is value for each in CONSTANTS if each in sys.modules)
     kind = type(value)
@@ -144,8 +147,8 @@ def _some(parts: Iterable[str], total: int, most: int) -> str:
 def _items(value: Any, kind: Any, depth: int) -> str:
     total = kind.__len__(value)
     parts: Iterable[str] = (_brief(item, depth) for item in kind.__iter__(value))
-    if kind is dict:
-        parts = (_pair(key, item, depth) for key, item in dict.items(value))
+    if kind in _MAPPINGS:
+        parts = (_pair(key, item, depth) for key, item in kind.items(value))
     elif kind in (set, frozenset):
         # A set's own order differs from one kernel to the next.
         parts = sorted(parts) if total <= MAX_SORTED_ITEMS else ()
@@ -179,7 +182,7 @@ def _whole(name: object) -> str:
 
 def _told_apart(name: str, alike: set[str]) -> str:
     """Its start, and then the stretch at which it parts from each of the others."""
-    partings = {0, *(len(commonprefix([name, other])) for other in alike - {name})}  # noqa: RUF071 (text)
+    partings = {0, *(shared_length(name, other) for other in alike - {name})}
     shown = {at for parting in partings for at in range(parting - 10, parting + CELL_CHARACTERS)}
     runs = itertools.groupby(enumerate(name), lambda pair: pair[0] in shown)
     return "".join("".join(letter for _, letter in run) if is_shown else "…" for is_shown, run in runs)

@@ -37,7 +37,7 @@ class Objection:
     for_user: str
 
 
-Review = Callable[[str], Objection | None]
+type Review = Callable[[str], Objection | None]
 
 
 class TypeReview:

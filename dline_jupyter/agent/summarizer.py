@@ -25,7 +25,7 @@ ASSUMED_WINDOW_TOKENS = 200_000
 # A summary that was stored, or that is this quick, spares the next request the whole history.
 GRACE_SECONDS = 0.5
 
-Variables = Callable[[Conversation], list[brief.Listed]]
+type Variables = Callable[[Conversation], list[brief.Listed]]
 
 
 class Summarizer:

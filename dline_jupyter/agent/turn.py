@@ -43,7 +43,7 @@ NOT_ATTACHED = "@{} was not attached: the working directory has no ordinary file
 TOO_LONG = "Put the text in a variable or a file, and name that in the prompt."
 
 # Gives a loop for the conversation, and a function that makes the conversation ready for the model.
-Connect = Callable[[Conversation, Sequence[instructions.Instructions]], tuple[Loop, Callable[[], None]]]
+type Connect = Callable[[Conversation, Sequence[instructions.Instructions]], tuple[Loop, Callable[[], None]]]
 
 
 @dataclass(frozen=True)

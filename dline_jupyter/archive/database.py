@@ -111,7 +111,9 @@ class Database:
             self._file = self.path.stat()
         except OSError as error:
             raise self._unwritable(error.strerror) from None
-        connection = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
         try:
             self._prepare(connection)
         except BaseException:

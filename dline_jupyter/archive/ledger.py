@@ -11,7 +11,7 @@ from dline_jupyter.archive.database import Database
 from dline_jupyter.events import Spend
 from dline_jupyter.messages import Frozen, Usage
 
-Purpose = Literal["turn", "summary", "subagent", "check", "rows"]
+type Purpose = Literal["turn", "summary", "subagent", "check", "rows"]
 
 COLUMNS = (
     *("at", "day", "conversation", "purpose", "provider", "model"),

@@ -5,7 +5,7 @@ import importlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from dline_jupyter import interrupts
 from dline_jupyter.commands import magics, table
@@ -13,7 +13,7 @@ from dline_jupyter.errors import ApprovalUnavailable, DlineError, Stopped
 from dline_jupyter.kernel.cells import Cells
 from dline_jupyter.kernel.copies import Copies
 from dline_jupyter.kernel.lab import Lab
-from dline_jupyter.settings import Dline, folders
+from dline_jupyter.settings import Dline, folders, workers
 
 if TYPE_CHECKING:
     from dline_jupyter.commands.arguments import CommandLine
@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     from dline_jupyter.views.panels.dialog import Page
     from dline_jupyter.views.turn.live import Stage
 
-T = TypeVar("T")
-
 
 class Extension:
     """Dline in one shell. It owns the settings, the host and the session, and each command is handed it."""
@@ -36,6 +34,7 @@ class Extension:
         self.shell = shell
         folders.home()
         self.settings = Dline(shell.config)
+        workers.hand_on(self.settings)
         self._shown_preparation: object = None
         with ExitStack() as stack:
             self._cells = Cells(shell)
@@ -166,7 +165,7 @@ class Extension:
                 raise
             return self.say("Cancelled. The conversation is as it was.")
 
-    def _watch(self, run: "Run[T]", stage: "Stage | None") -> "T":
+    def _watch[T](self, run: "Run[T]", stage: "Stage | None") -> T:
         from dline_jupyter.views.turn.watch import watch
 
         run.events.add(self._lab.hear)

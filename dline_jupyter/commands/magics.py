@@ -16,8 +16,8 @@ LINE_MAGICS = ("dline", *table.MAGICS)
 HELP_MAGICS = ("pinfo", "pinfo2", "psearch")
 HELP_CALL = rf"get_ipython\(\)\.run_line_magic\('(?:{'|'.join(HELP_MAGICS)})', '(.*)'\)"
 
-Magic = Callable[..., None]
-Enter = Callable[[str | None], None]  # takes a prompt or a command; None opens the chat box
+type Magic = Callable[..., None]
+type Enter = Callable[[str | None], None]  # takes a prompt or a command; None opens the chat box
 
 
 @contextmanager

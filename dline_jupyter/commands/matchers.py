@@ -6,7 +6,7 @@ from typing import Any
 from IPython.core import completer
 
 # For the source up to the cursor: the fragment to replace and what may replace it, or None in ordinary code.
-Complete = Callable[[str], tuple[str, list[str]] | None]
+type Complete = Callable[[str], tuple[str, list[str]] | None]
 
 
 def matcher(shell: Any, complete: Complete) -> Callable[[Any], Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec.structs import replace as amend
 
@@ -25,8 +25,6 @@ REQUEST_FRAME_TOKENS = 100  # what a summary request adds to its task: tags, rem
 OVERFLOW_RETRIES = 6
 OVERFLOW_SHRINK = 0.7
 STEERING_DIVISOR = 20  # the focus and the to-do list each take at most this part of the window
-
-T = TypeVar("T")
 
 
 class Written(NamedTuple):
@@ -145,7 +143,7 @@ class Compactor:
 
         return self._shrinking(attempt, before)
 
-    def _shrinking(self, attempt: Callable[[Writer], T], before: Sequence[Item]) -> T:
+    def _shrinking[T](self, attempt: Callable[[Writer], T], before: Sequence[Item]) -> T:
         """Plan again for a smaller window whenever the provider finds a request too long."""
         sizes = self.sizes
         ordinary = amend(self.ordinary, messages=[item.message for item in before])

@@ -14,7 +14,7 @@ from dline_jupyter.events import CompactionProgress
 
 CONCURRENT_REQUESTS = 8
 
-Stage = Literal["chunk", "merge"]
+type Stage = Literal["chunk", "merge"]
 
 
 def merge(writer: Writer, items: Sequence[Item]) -> str:

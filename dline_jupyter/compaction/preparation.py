@@ -18,7 +18,7 @@ from dline_jupyter.events import (
 )
 from dline_jupyter.model import Model
 
-Write = Callable[[Model, Listener, Cancel], Written]
+type Write = Callable[[Model, Listener, Cancel], Written]
 
 
 class Preparation:

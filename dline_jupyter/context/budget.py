@@ -15,7 +15,7 @@ MAX_BRIEF_TOKENS = 20_000
 WARNING_PERCENT = 20
 STEP_DIVISOR = 10  # the trigger stays this part short of a size at which the price rises
 
-Bound = Literal["default", "percent", "point", "minimum", "maximum", "economy", "step", "lowest"]
+type Bound = Literal["default", "percent", "point", "minimum", "maximum", "economy", "step", "lowest"]
 
 
 @dataclass(frozen=True)

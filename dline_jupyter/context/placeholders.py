@@ -1,14 +1,13 @@
 """What stands for a cleared result or argument. Stored conversations rest on its exact text."""
 
 import math
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from dline_jupyter.archive.entries import recall_id
 from dline_jupyter.context.tokens import CALL_TOKENS, RESULT_TOKENS
-from dline_jupyter.messages import Call, Message
+from dline_jupyter.messages import Call, Message, read_arguments
 
 BULKY_BYTES = 1_000
 LONG_ARGUMENT_BYTES = 200
@@ -48,8 +47,8 @@ def _cleared_call(call: Call, id: int) -> Call:
     if len(call.arguments) <= BULKY_BYTES:
         return call
     try:
-        arguments = msgspec.json.decode(call.arguments, type=dict[str, Any])
-    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        arguments = read_arguments(call.arguments)
+    except ValueError:
         return call
     for name, value in arguments.items():
         text = value if isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -34,7 +34,7 @@ TURNS_OF_GROWTH = 5
 SURELY_WARM_SECONDS = 300
 TELLING_TOKENS = 5_000
 
-Kind = Literal["native", "summary", "brief", "prompt", "answer", "result", "note"]
+type Kind = Literal["native", "summary", "brief", "prompt", "answer", "result", "note"]
 LEADING: tuple[Kind, ...] = ("native", "summary", "brief")
 
 

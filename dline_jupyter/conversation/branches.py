@@ -1,7 +1,6 @@
 """Naming a place to go back to: a turn, a checkpoint, a conversation, or one of its branches."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 from dline_jupyter.archive import directory
 from dline_jupyter.archive.entries import ROOT, Prompt, Setup
@@ -11,10 +10,8 @@ from dline_jupyter.errors import SettingError
 
 LISTED_CONVERSATIONS = 20
 
-T = TypeVar("T")
 
-
-def pick(items: Sequence[T], number: int, kind: str, command: str) -> T:
+def pick[T](items: Sequence[T], number: int, kind: str, command: str) -> T:
     if not items:
         raise SettingError(f"This conversation has no {kind} yet.")
     if not 1 <= number <= len(items):

@@ -44,7 +44,7 @@ NO_CLAIM = re.compile(
     re.MULTILINE,
 )
 
-Range = tuple[float, float]
+type Range = tuple[float, float]
 
 
 @dataclass

@@ -17,7 +17,7 @@ from dline_jupyter.messages import Outcome, well_formed
 if TYPE_CHECKING:
     from dline_jupyter.kernel.lab import Lab
 
-Asker = Callable[[Question], Decision | None]
+type Asker = Callable[[Question], Decision | None]
 
 
 class IPythonHost:

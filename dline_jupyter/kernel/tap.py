@@ -12,7 +12,7 @@ from dline_jupyter import compat
 from dline_jupyter.interrupts import on_main_thread
 
 _Message = dict[str, Any]
-Handler = Callable[[dict[str, Any]], None]
+type Handler = Callable[[dict[str, Any]], None]
 
 
 class Queued(NamedTuple):

@@ -6,7 +6,7 @@ occurrence to the next, some thirty times faster than it would try every positio
 
 import re
 
-Span = tuple[int, int]
+type Span = tuple[int, int]
 
 # Plain, escaped inside another string, or as HTML writes it.
 QUOTE = r"""(?:\\{0,3}["']|&(?:quot|\#39|\#x27);)"""

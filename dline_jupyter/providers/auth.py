@@ -12,7 +12,7 @@ from dline_jupyter.settings import keys
 
 MAX_REASON_CHARACTERS = 300
 
-Flow = Generator[httpx.Request, httpx.Response, None]
+type Flow = Generator[httpx.Request, httpx.Response]
 
 
 class HeaderAuth(httpx.Auth):

@@ -14,7 +14,7 @@ from dline_jupyter.providers.transport import Transport
 
 PROBE_SECONDS = 5
 
-Tokens = Annotated[int, msgspec.Meta(ge=0)] | None
+type Tokens = Annotated[int, msgspec.Meta(ge=0)] | None
 
 
 class ServedModel(msgspec.Struct):

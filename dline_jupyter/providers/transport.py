@@ -92,7 +92,7 @@ class Body:
         self._event_bytes = 0
         self.streamed = "text/event-stream" in response.headers.get("content-type", "")
 
-    def events(self) -> Generator[str, None, None]:
+    def events(self) -> Generator[str]:
         """The data of each event."""
         bounded = httpx.Response(200, headers={"content-type": "text/event-stream"}, content=self._chunks())
         for event in EventSource(bounded).iter_sse():

@@ -28,7 +28,7 @@ MAX_QUOTED = 20
 SHAPE = re.compile(r"[^:\n]*?, (?:([\d,]+ \w+(?: × [\d,]+ \w+)?)|(shape \([\d, ]{0,30}\)))")
 ASKS_ABOUT_ERROR = re.compile(r"(?i)fail|error|wrong|\bfix|\bbug|crash|traceback|exception")
 
-Marks = dict[bytes, bytes]
+type Marks = dict[bytes, bytes]
 
 
 def of_turn(turn: Turn, nodes: Sequence[Node], tree: Tree, earlier: Iterable[Record]) -> Basis:

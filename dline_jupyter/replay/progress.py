@@ -9,7 +9,7 @@ from dline_jupyter.replay import basis, plan, running
 from dline_jupyter.replay.notebook import Filed, Notebook
 
 # "fallback" is "code" for a recorded turn, and "auto" for any other. It applies when there is no model.
-Mode = Literal["auto", "code", "fallback", "off"]
+type Mode = Literal["auto", "code", "fallback", "off"]
 
 
 class Progress:

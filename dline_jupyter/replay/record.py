@@ -17,9 +17,9 @@ VERSION = 1
 MAX_RECORD_BYTES = 20_000_000
 MAX_STEPS = 10_000
 
-Kind = Literal["turn", "compact", "recap", "move", "clear", "code"]
-Id = Annotated[str, Meta(pattern="^[0-9a-f]{0,32}$")]
-Name = Annotated[str, Meta(max_length=500)]
+type Kind = Literal["turn", "compact", "recap", "move", "clear", "code"]
+type Id = Annotated[str, Meta(pattern="^[0-9a-f]{0,32}$")]
+type Name = Annotated[str, Meta(max_length=500)]
 
 
 class Basis(Frozen, frozen=True):

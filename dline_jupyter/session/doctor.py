@@ -38,7 +38,7 @@ COLOUR = "Name the colour of this picture, in one word. Call no tool."
 SUM = "<kernel>\nunits: list of 4 int\n</kernel>\n\nCall python to print the sum of units."
 
 # "absent" is something that this model or server lacks, and that Dline does without.
-State = Literal["works", "absent", "fails"]
+type State = Literal["works", "absent", "fails"]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """A piece of work that takes time: a turn or a compaction."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 from dline_jupyter import interrupts
 from dline_jupyter.agent.notes import Notes
@@ -10,11 +9,8 @@ from dline_jupyter.errors import DlineError, Stopped
 from dline_jupyter.events import Event, Events, Listener, Notice
 from dline_jupyter.session import registry
 
-T = TypeVar("T")
-U = TypeVar("U")
 
-
-class Run(Generic[T]):
+class Run[T]:
     """Work that is ready to be done. Listen to its `events`, and then call `result`, which does it.
 
     It runs on the caller's thread, because the agent's Python belongs on the kernel's main one.
@@ -28,7 +24,7 @@ class Run(Generic[T]):
         self._cancel = Cancel()
         self._is_on_main_thread = False
 
-    def then(self, convert: Callable[[T], U]) -> "Run[U]":
+    def then[U](self, convert: Callable[[T], U]) -> "Run[U]":
         """A run of the same work, with another result."""
         return Run(lambda emit, cancel: convert(self._work(emit, cancel)))
 

@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 
@@ -35,8 +35,7 @@ HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
 OWN_HEADERS = ("content-length", "content-type", "host", "transfer-encoding")
 OWN_OPTIONS = ("model", "messages", "input", "system", "instructions", "tools", "stream")
 
-Dollars = Annotated[float, msgspec.Meta(ge=0)]
-Table = TypeVar("Table", bound=msgspec.Struct)
+type Dollars = Annotated[float, msgspec.Meta(ge=0)]
 
 
 class Prices(msgspec.Struct, frozen=True):
@@ -187,7 +186,7 @@ def _server(name: str, table: dict[str, Any]) -> McpServer:
     return server
 
 
-def _convert(table: dict[str, Any], kind: type[Table], where: str) -> Table:
+def _convert[Table: msgspec.Struct](table: dict[str, Any], kind: type[Table], where: str) -> Table:
     for name, value in table.items():
         if name in kind.__struct_fields__:
             continue

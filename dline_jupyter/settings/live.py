@@ -107,6 +107,11 @@ class Dline(Schema):
             self.rule = self.file.rule
         self._apply({name: value for name, value in values.items() if name not in self._chosen})
 
+    def beyond_the_file(self) -> dict[str, object]:
+        """The values that the environment gives, or that were chosen in this kernel."""
+        given: dict[str, object] = {name: text for name in NAMES if (text := _from_environment(name))}
+        return given | {name: getattr(self, name) for name in self._chosen}
+
     def unsaved(self) -> list[str]:
         """The settings chosen in this kernel that a new one would not get from the file."""
         saved = DEFAULTS | self.file.settings

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 ONE_SCHEMA = ("items", "additionalProperties")
 LISTED_SCHEMAS = ("anyOf", "oneOf", "allOf", "prefixItems")

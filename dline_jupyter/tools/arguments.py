@@ -2,17 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
-from dline_jupyter.messages import Definition
+from dline_jupyter.messages import Definition, read_arguments
 from dline_jupyter.tools.base import Action, Scope, Tool, ToolError
 
-Arguments = TypeVar("Arguments", bound=msgspec.Struct)
 
-
-def typed_tool(
+def typed_tool[Arguments: msgspec.Struct](
     name: str,
     description: str,
     arguments: type[Arguments],
@@ -26,12 +24,12 @@ def typed_tool(
 
 def json_object(text: str) -> dict[str, Any]:
     try:
-        return msgspec.json.decode(text.strip() or "{}", type=dict[str, Any])
-    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        return read_arguments(text.strip() or "{}")
+    except ValueError as error:
         raise ToolError(f"The arguments must be one JSON object ({error}). Send the call again.") from None
 
 
-def checked(name: str, text: str, arguments: type[Arguments]) -> Arguments:
+def checked[Arguments: msgspec.Struct](name: str, text: str, arguments: type[Arguments]) -> Arguments:
     fields = {field.encode_name: field.required for field in msgspec.structs.fields(arguments)}
     # Models write null for an argument that they mean to leave out.
     given = {key: value for key, value in json_object(text).items() if value is not None or fields.get(key)}

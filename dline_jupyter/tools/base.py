@@ -16,7 +16,7 @@ NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")  # what every provider accept
 
 # free: no approval in any mode. read: reads something that is not free to read.
 # edit: changes an ordinary file, or a cell. run: anything else.
-Access = Literal["free", "read", "edit", "run"]
+type Access = Literal["free", "read", "edit", "run"]
 
 # What a replay does with a call.
 #   run      runs it again.
@@ -24,7 +24,7 @@ Access = Literal["free", "read", "edit", "run"]
 #   keep     takes the recorded result, because running it again would tell nothing or do it twice.
 #   reread   reads the file again, unless the agent itself has changed that since.
 #   rewrite  makes the change again, if the file is as it was before.
-Replay = Literal["run", "ask", "keep", "reread", "rewrite"]
+type Replay = Literal["run", "ask", "keep", "reread", "rewrite"]
 
 
 class ToolError(Exception):

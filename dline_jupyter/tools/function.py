@@ -24,7 +24,6 @@ def from_function(function: Callable[..., Any]) -> Tool:
         raise SettingError(
             f"A tool's name is up to 64 ASCII letters, digits and _. Rename {name or function}."
         )
-    signature = inspect.signature(function)
 
     def prepare(arguments: msgspec.Struct, scope: Scope) -> Action:
         given = msgspec.structs.asdict(arguments)
@@ -34,6 +33,7 @@ def from_function(function: Callable[..., Any]) -> Tool:
         return Action("run", name, lambda: _call(function, bound, scope), detail, "json")
 
     try:
+        signature = inspect.signature(function)  # since Python 3.14, this is what evaluates annotations
         arguments = msgspec.defstruct("Arguments", _fields(function, signature), kw_only=True)
         description = inspect.getdoc(function) or name
         return typed_tool(name, description, arguments, prepare, ordered=True, replay="ask")
@@ -51,6 +51,8 @@ def _fields(function: Callable[..., Any], signature: inspect.Signature) -> list[
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
         kind = hints.get(name, Any)
+        while isinstance(kind, typing.TypeAliasType):
+            kind = kind.__value__
         for note in getattr(kind, "__metadata__", ()):
             if isinstance(note, str):
                 kind = Annotated[kind, msgspec.Meta(description=note)]

@@ -13,6 +13,7 @@ from dline_jupyter.undo.polars_kinds import PolarsFrame
 
 INERT = ObjectKind()
 FUNCTION = ObjectKind()  # its children depend on the namespace, so `Reach` finds them
+LAZY_IMPORT = ObjectKind()  # `Saver` puts what it stands for in its place
 FOREIGN = containers.Foreign()
 DEFINITIONS = containers.Definitions()
 ARRAY = arrays.Array()
@@ -22,7 +23,7 @@ INERT_PACKAGES = {"datetime", "decimal", "fractions", "uuid", "pathlib", "re", "
 INERT_PACKAGES |= {"logging", "_thread", "__future__"}
 INERT_TYPES = {
     "builtins": "NoneType int float complex str bytes range slice ellipsis NotImplementedType code "
-    "member_descriptor getset_descriptor method_descriptor wrapper_descriptor",
+    "member_descriptor getset_descriptor method_descriptor wrapper_descriptor sentinel",
     "types": "GenericAlias UnionType",
     "collections": "_tuplegetter",
     "numpy": "generic dtype ufunc _ArrayFunctionDispatcher",
@@ -31,8 +32,8 @@ INERT_TYPES = {
     "pyarrow": "Table Array ChunkedArray RecordBatch Schema DataType",
 }
 HOLDER_TYPES = {
-    "builtins": "tuple frozenset method builtin_function_or_method method-wrapper property staticmethod "
-    "classmethod mappingproxy dict_keys dict_values dict_items",
+    "builtins": "tuple frozenset frozendict method builtin_function_or_method method-wrapper property "
+    "staticmethod classmethod mappingproxy dict_keys dict_values dict_items",
     "functools": "partial",
 }
 # Classes of the standard library that keep nothing but attributes.
@@ -50,6 +51,7 @@ KNOWN: dict[str, ObjectKind] = {
     "builtins.function": FUNCTION,
     "builtins.type": DEFINITIONS,
     "builtins.module": DEFINITIONS,
+    "builtins.lazy_import": LAZY_IMPORT,
     "functools._lru_cache_wrapper": FUNCTION,
     "array.array": containers.Buffer(),
     "collections.deque": containers.Items(deque),

@@ -14,9 +14,8 @@ from dline_jupyter.undo.kinds import DEFINITIONS, FOREIGN, FUNCTION, INERT, PAND
 from dline_jupyter.undo.pandas_kinds import exposed
 from dline_jupyter.undo.uses import Uses
 
-Found = tuple[
-    str, Any, ObjectKind
-]  # the variable through which an object was first reached, the object, its kind
+# The variable through which an object was first reached, the object, and its kind.
+type Found = tuple[str, Any, ObjectKind]
 
 PLAIN_TYPES = frozenset({str, int, float, bool, bytes, type(None)})
 
@@ -47,6 +46,11 @@ class Reach:
         """The data in these, by variable, that has not been given yet."""
         self._waiting += values.items()
         return self._walk(into_code=False)
+
+    def start_from(self, name: str, value: object) -> None:
+        """Take this as the value that a variable had when the turn began."""
+        self.start[name] = value
+        self._waiting.append((name, [value]))
 
     def kind(self, cls: type) -> ObjectKind:
         if cls not in self._kinds:

@@ -1,14 +1,14 @@
 """Saving the variables that a turn's code can reach, before it runs."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from dline_jupyter.libraries import full_name
 from dline_jupyter.undo.containers import UNSET
 from dline_jupyter.undo.kind import ObjectKind
-from dline_jupyter.undo.kinds import FOREIGN
+from dline_jupyter.undo.kinds import FOREIGN, LAZY_IMPORT
 from dline_jupyter.undo.memory import PAST_LIMIT, Memory
 from dline_jupyter.undo.reach import Reach
 
@@ -49,6 +49,8 @@ class Saver:
         for owner, value, kind in self.reach.of_code(code):
             if kind is FOREIGN:
                 self.unsaved.setdefault(owner, foreign_reason(self.reach.start[owner], value))
+            elif kind is LAZY_IMPORT and self.namespace.get(owner) is value:
+                self._finish_import(owner, value)
             elif kind.changes and id(value) not in self.snapshots:
                 try:
                     self._save(owner, value, kind)
@@ -66,6 +68,12 @@ class Saver:
             for name in [*changed, *after]:
                 if isinstance(name, str) and not (name.startswith("__") and name.endswith("__")):
                     self.bound.setdefault(name, before.get(name, UNSET))
+
+    def _finish_import(self, name: str, lazy: Any) -> None:
+        """Left to the code, this would look like an assignment, and what it imports would go unsaved."""
+        with suppress(Exception):  # the code meets the same error
+            self.namespace[name] = lazy.resolve()
+            self.reach.start_from(name, self.namespace[name])
 
     def _save(self, owner: str, value: Any, kind: ObjectKind) -> None:
         cost = kind.cost(value) + OVERHEAD_BYTES

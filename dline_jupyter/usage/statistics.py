@@ -4,15 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import TypeVar
 
 from dline_jupyter.archive.ledger import Ledger, Total
 from dline_jupyter.events import Spend
 from dline_jupyter.messages import Usage
 
 DAY = timedelta(days=1)
-
-Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -93,7 +90,7 @@ def _sum(totals: Iterable[Total]) -> Spend:
     return sum((total.spend for total in totals), Spend())
 
 
-def _grouped(totals: Iterable[Total], key: Callable[[Total], Key]) -> dict[Key, Spend]:
+def _grouped[Key](totals: Iterable[Total], key: Callable[[Total], Key]) -> dict[Key, Spend]:
     groups: dict[Key, Spend] = defaultdict(Spend)
     for total in totals:
         groups[key(total)] += total.spend

@@ -6,6 +6,9 @@ import pytest
 
 from tests.scripted import Gate
 
+# pexpect forks only in order to start a program, which is safe beside the provider's threads.
+pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+
 PROMPT = r"In \[\d+\]: "
 
 

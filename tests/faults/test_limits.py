@@ -66,9 +66,10 @@ def test_image_of_too_many_pixels(side, capped, provider, tmp_path):
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-def test_arguments_nested_too_deeply(protocol, capped, provider):
+@pytest.mark.parametrize("levels", [100, 5_000])
+def test_arguments_nested_too_deeply(levels, protocol, capped, provider):
     capped.ok(f"%dline /config protocol={protocol}")
-    provider.script(raw_call("todo", '{"items": ' + "[" * 5_000 + "]" * 5_000 + "}"))
+    provider.script(raw_call("todo", '{"items": ' + "[" * levels + "]" * levels + "}"))
     capped.ok("%dline Go")
     assert "Send the call again" in provider.turns[1].last.text and not provider.refusals
 

@@ -13,6 +13,7 @@ LOSSES = {
     ),
     "aborting": ("hide(type(get_ipython().kernel), '_aborting')", "must be run again"),
     "stepping": ("import asyncio; hide(asyncio.BaseEventLoop, '_run_once')", "runs on another thread"),
+    "workers": ("compat.process_heritage = dict", "in a worker process"),
     "figures": (
         "import matplotlib.pyplot, sys; del sys.modules['matplotlib._pylab_helpers']",
         "inline backend",

@@ -1,5 +1,4 @@
 import json
-import sys
 
 import IPython
 import pytest
@@ -67,7 +66,7 @@ def test_last_value_history_and_count_are_untouched(kernel, python):
     ],
 )
 def test_every_way_of_showing_something_is_captured(python, code, expected):
-    if "= !" in code and IPython.version_info < (8,) and sys.version_info >= (3, 12):
+    if "= !" in code and IPython.version_info < (8,):
         pytest.skip("IPython 7 can't read this line on a newer Python, in the user's own cell either")
     outcome = python(code)
     assert expected in outcome["text"]

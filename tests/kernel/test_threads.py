@@ -29,7 +29,7 @@ def answer_rows(provider, outer=""):
         results = [message.text for message in request.messages if message.call_id]
         if not re.fullmatch(r"row\d+", prompt):
             return say("Done.") if results else call("python", code=outer)
-        steps = [f"mine = {prompt!r}; time.sleep(0.02); print(mine)", "print(mine)"]
+        steps = [f"import time; mine = {prompt!r}; time.sleep(0.02); print(mine)", "print(mine)"]
         return call("python", code=steps[len(results)]) if len(results) < 2 else say("".join(results))
 
     provider.respond = respond
@@ -104,7 +104,7 @@ def test_agents_own_code_can_map_ask_over_a_pool(pool, start, kernel, provider):
 
 
 @pytest.mark.parametrize("pool", ["multiprocessing.get_context('fork').Pool(4)", "ProcessPoolExecutor(4)"])
-def test_forked_pool_gives_each_row_its_own_answer(pool, provider, tmp_path):
+def test_process_pool_gives_each_row_its_own_answer(pool, provider, tmp_path):
     expected = answer_rows(provider, "1")
     with Kernel(tmp_path, provider.environment) as kernel:
         kernel.ok(f"{SETUP}\nimport multiprocessing\nfrom concurrent.futures import ProcessPoolExecutor")
@@ -115,11 +115,19 @@ def test_forked_pool_gives_each_row_its_own_answer(pool, provider, tmp_path):
         assert kernel.value("len(__import__('dline_jupyter').requests())") == len(provider.requests)
 
 
-def test_fork_has_nobody_to_ask_and_says_so(kernel, provider):
-    provider.respond = lambda request: call("python", code="1")
-    kernel.ok("%config Dline.permission_mode = 'ask'\nimport multiprocessing")
-    code = "with multiprocessing.get_context('fork').Pool(1) as pool:\n    pool.map(ask, ['a'])"
-    assert "nobody to ask" in kernel.fails(code)
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+def test_worker_process_keeps_to_the_model_and_the_permissions_chosen_in_the_kernel(
+    method, provider, tmp_path
+):
+    mapping = f"with multiprocessing.get_context({method!r}).Pool(1) as pool:\n    pool.map(ask, ['a'])"
+    with Kernel(tmp_path, provider.environment | {"DLINE_PERMISSION_MODE": "auto"}) as kernel:
+        kernel.ok(f"{SETUP}\nimport multiprocessing")
+        kernel.ok(f"%config Dline.model = 'first'\n{mapping}")
+        kernel.ok(f"%config Dline.model = 'second'\n{mapping}")
+        assert [request.model for request in provider.turns] == ["first", "second"]
+        provider.call("python", code="1")
+        kernel.ok("%config Dline.permission_mode = 'ask'")
+        assert "nobody to ask" in kernel.fails(mapping)
 
 
 @pytest.mark.parametrize(

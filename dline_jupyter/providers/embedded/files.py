@@ -17,7 +17,7 @@ from dline_jupyter.errors import SettingError
 from dline_jupyter.providers.embedded import conversion
 from dline_jupyter.settings import folders
 
-Progress = Callable[[str, float | None], None]
+type Progress = Callable[[str, float | None], None]
 
 REPORT_SECONDS = 0.2
 DESCRIPTIONS = ["config.json", "tokenizer.json", "tokenizer_config.json"]

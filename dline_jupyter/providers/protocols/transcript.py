@@ -16,7 +16,7 @@ PORTABLE_ID = re.compile("[A-Za-z0-9_-]{1,40}")
 MAX_NAME_CHARACTERS = 64
 MAX_BREAKPOINTS = 3  # the system prompt has the fourth
 
-Encode = Callable[[Sequence[Message], dict[str, Any]], bytes]
+type Encode = Callable[[Sequence[Message], dict[str, Any]], bytes]
 """Turns a group into comma-separated items, with the given cache breakpoint at its end."""
 
 

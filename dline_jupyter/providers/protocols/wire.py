@@ -6,13 +6,24 @@ import secrets
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 from msgspec.structs import replace
 
 from dline_jupyter.errors import ProviderError
-from dline_jupyter.messages import Call, Completion, Image, Message, Opaque, Request, Stop, Usage, well_formed
+from dline_jupyter.messages import (
+    Call,
+    Completion,
+    Image,
+    Message,
+    Opaque,
+    Request,
+    Stop,
+    Usage,
+    read_arguments,
+    well_formed,
+)
 from dline_jupyter.providers.base import Draft, Endpoint
 from dline_jupyter.providers.failures import Garbled, MalformedCall
 from dline_jupyter.providers.families import family_of
@@ -33,11 +44,10 @@ REFUSED_THINKING = re.compile(
     re.IGNORECASE,
 )
 
-Json = dict[str, Any]
-Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)] | None
-Dollars = Annotated[float, msgspec.Meta(ge=0)] | None
-Ticks = Annotated[int, msgspec.Meta(ge=0, le=10**18)] | None
-Shape = TypeVar("Shape")
+type Json = dict[str, Any]
+type Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)] | None
+type Dollars = Annotated[float, msgspec.Meta(ge=0)] | None
+type Ticks = Annotated[int, msgspec.Meta(ge=0, le=10**18)] | None
 
 
 def encode(value: object) -> bytes:
@@ -47,7 +57,7 @@ def encode(value: object) -> bytes:
         return well_formed(json.dumps(value, ensure_ascii=False)).encode()
 
 
-def decode(text: str, decoder: msgspec.json.Decoder[Shape]) -> Shape:
+def decode[Shape](text: str, decoder: msgspec.json.Decoder[Shape]) -> Shape:
     try:
         try:
             return decoder.decode(text)
@@ -60,8 +70,8 @@ def decode(text: str, decoder: msgspec.json.Decoder[Shape]) -> Shape:
 
 def parsed_arguments(text: str) -> Json | None:
     try:
-        return msgspec.json.decode(text, type=Json)
-    except (msgspec.DecodeError, RecursionError, UnicodeEncodeError):
+        return read_arguments(text)
+    except ValueError:
         return None
 
 

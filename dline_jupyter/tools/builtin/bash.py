@@ -33,7 +33,7 @@ UNATTENDED = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "T
 # A kernel sets these for itself. They would fill a command's output with colour codes and break its plots.
 KERNEL_VARIABLES = ("CLICOLOR", "CLICOLOR_FORCE", "FORCE_COLOR", "MPLBACKEND")
 
-Ending = Literal["exited", "timed out", "stopped"]
+type Ending = Literal["exited", "timed out", "stopped"]
 
 
 class _Arguments(msgspec.Struct):

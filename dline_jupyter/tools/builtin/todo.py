@@ -13,7 +13,7 @@ from dline_jupyter.tools.cutting import clip
 
 MAX_ITEMS = 100
 ITEM_CHARACTERS = 500
-Status = Literal["pending", "active", "done"]
+type Status = Literal["pending", "active", "done"]
 
 _STATUSES: dict[str, Status] = {
     **dict.fromkeys(("pending", "todo", ""), "pending"),

@@ -29,9 +29,9 @@ WRITE_BITS = 0o222  # root, as which many kernels run, has access even without t
 USE_PYTHON = "Make the change with python, opening the file in its own encoding."
 
 # From a file's bytes, or None if there is no file, and its name, to its new bytes.
-Plan = Callable[[bytes | None, str], tuple[bytes, Revision]]
+type Plan = Callable[[bytes | None, str], tuple[bytes, Revision]]
 # From a text with plain line ends, and where its secrets are, to the new text.
-Rewrite = Callable[[str, list[Span]], Version]
+type Rewrite = Callable[[str, list[Span]], Version]
 
 
 def revised(original: str, rewrite: Rewrite) -> Revision:

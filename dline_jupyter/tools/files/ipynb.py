@@ -22,7 +22,7 @@ CAUSE_CHARACTERS = 300
 PROMPT = re.compile(r"\s*%%?dline\b")
 
 # short: the head and tail of each. whole: all of their text. none: neither outputs nor Dline's prompts.
-Outputs = Literal["short", "whole", "none"]
+type Outputs = Literal["short", "whole", "none"]
 
 
 class _Output(msgspec.Struct):

@@ -17,7 +17,7 @@ MAX_SCANNED_CHARACTERS = 4 * 1024**3  # to reach an offset, or the end of a line
 MAX_COUNTED_CHARACTERS = 16 * 1024**2  # how far ahead lines are counted for the hint
 UNDECODED = "\ufffd"
 
-Check = Callable[[], None]
+type Check = Callable[[], None]
 
 
 def page(text: TextIO, offset: int, limit: int, room: int | None, check: Check = lambda: None) -> str:

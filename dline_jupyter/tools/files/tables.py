@@ -16,8 +16,8 @@ MAX_TABLES = 50
 MAX_COLUMNS = 200
 NAME_CHARACTERS = 200
 
-Columns = Iterable[tuple[object, object]]  # each with its type, where that is known
-Tables = Iterable[tuple[str, Columns]]
+type Columns = Iterable[tuple[object, object]]  # each with its type, where that is known
+type Tables = Iterable[tuple[str, Columns]]
 
 
 def listing(tables: Tables) -> str:

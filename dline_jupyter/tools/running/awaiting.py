@@ -1,19 +1,18 @@
 """Running a coroutine to its end from code that does not await."""
 
 from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from dline_jupyter import compat
 
 if TYPE_CHECKING:
     import asyncio
 
-T = TypeVar("T")
 
 CLEAN_UP_SECONDS = 0.5  # for the `finally` blocks of a coroutine that was interrupted
 
 
-def wait(coroutine: Coroutine[Any, Any, T], without_loop: Callable[[Any], T] | None = None) -> T:
+def wait[T](coroutine: Coroutine[Any, Any, T], without_loop: Callable[[Any], T] | None = None) -> T:
     """On this thread and its running loop, which the user's connections and tasks belong to."""
     import asyncio
 
@@ -47,7 +46,7 @@ def _cancel(task: "asyncio.Task[Any]", step: Callable[[], None]) -> None:
     alarm.cancel()
 
 
-def _on_another_thread(coroutine: Coroutine[Any, Any, T]) -> T:
+def _on_another_thread[T](coroutine: Coroutine[Any, Any, T]) -> T:
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
 

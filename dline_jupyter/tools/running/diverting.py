@@ -17,7 +17,7 @@ from typing import Any, Self
 from dline_jupyter import forks
 from dline_jupyter.interrupts import on_main_thread
 
-Function = Callable[..., Any]
+type Function = Callable[..., Any]
 
 
 @dataclass(eq=False)

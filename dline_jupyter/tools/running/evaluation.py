@@ -18,7 +18,7 @@ from dline_jupyter.tools.displays.figures import picture
 from dline_jupyter.tools.running.awaiting import wait
 from dline_jupyter.tools.running.recording import FILE_PREFIX, Recording, record
 
-Runner = Callable[[Coroutine[Any, Any, object]], object]
+type Runner = Callable[[Coroutine[Any, Any, object]], object]
 
 
 def evaluate(source: str, namespace: dict[str, Any], run: Runner = wait) -> object:

@@ -19,7 +19,7 @@ MAX_FILES = 20
 MAX_FILE_BYTES = 100_000_000
 DIGEST_CHARACTERS = 12
 
-Auditor = Callable[[str, tuple[Any, ...]], None]
+type Auditor = Callable[[str, tuple[Any, ...]], None]
 
 _auditor: ContextVar[Auditor | None] = ContextVar("auditor", default=None)
 

@@ -9,7 +9,7 @@ from dline_jupyter.messages import RECORD_TYPE, Frozen, well_formed
 from dline_jupyter.replay.record import enveloped
 from dline_jupyter.views.html.tags import Html
 
-Bundle = dict[str, Any]
+type Bundle = dict[str, Any]
 
 FEED_PREFIX = "dline-turn-"  # of the id of each widget that can show a running turn
 # Whole colour and title sequences first, so that they leave no litter, and then every other control.

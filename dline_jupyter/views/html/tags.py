@@ -1,15 +1,14 @@
 """Builds HTML in which every plain string stays text. Only `Html` passes through unescaped."""
 
 from collections.abc import Iterable
-from typing import TypeAlias
 
 from markupsafe import Markup as Html
 from markupsafe import escape
 
 __all__ = ["Child", "Html", "join", "tag"]
 
-Child: TypeAlias = "str | int | Iterable[Child] | None"
-Attribute = str | float | bool | None
+type Child = str | int | Iterable[Child] | None
+type Attribute = str | float | bool | None
 
 VOID_TAGS = frozenset({"br", "hr", "img", "input"})
 

@@ -16,7 +16,7 @@ from dline_jupyter.views.panels.usage_page import usage_page
 from dline_jupyter.views.widgets.panel import Panel
 from dline_jupyter.views.widgets.surface import Gesture
 
-Page = Literal["status", "config", "usage", "stats"]
+type Page = Literal["status", "config", "usage", "stats"]
 
 PAGES: tuple[Page, ...] = ("status", "config", "usage", "stats")
 TAB_KEYS = {"ArrowLeft": -1, "ArrowRight": 1}

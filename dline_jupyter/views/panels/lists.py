@@ -21,7 +21,7 @@ from dline_jupyter.views.turn.todo import Checklist
 if TYPE_CHECKING:
     from dline_jupyter.views.widgets.surface import Gesture
 
-RunCommand = Callable[[str], object]
+type RunCommand = Callable[[str], object]
 
 LISTED_CONVERSATIONS = 100
 TITLE_CHARACTERS = 90

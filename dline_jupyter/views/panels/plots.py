@@ -45,7 +45,7 @@ LOOK: dict[str, Any] = {
     "figure.facecolor": "none",
 }
 
-Format = Callable[[float], str]
+type Format = Callable[[float], str]
 
 
 def timeline(samples: Sequence[Sample], trigger: int | None) -> Block:

@@ -17,7 +17,7 @@ PICTURES = ("image/png", "image/jpeg", "image/gif")
 FROM_THE_END = "display:flex;flex-direction:column-reverse;"
 
 # Gives the element in which a live view has the front end itself draw an output.
-Embed = Callable[[Display], Html]
+type Embed = Callable[[Display], Html]
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """A turn as plain text, printed as it arrives."""
 
 from dataclasses import replace
-from os.path import commonprefix
 from textwrap import indent
 from typing import TextIO
 
 from dline_jupyter import events
+from dline_jupyter.phrases import shared_length
 from dline_jupyter.settings import Dline
 from dline_jupyter.views.html.static import printable
 from dline_jupyter.views.turn import summary
@@ -93,7 +93,7 @@ class Terminal:
     def _say(self, text: str) -> None:
         """What is printed can't be taken back, so a retry prints only what it adds."""
         self._reply.append(text)
-        same = len(commonprefix([self._ahead[: len(text)], text]))  # noqa: RUF071 (text, not paths)
+        same = shared_length(text, self._ahead)
         if same < min(len(text), len(self._ahead)):
             self._line("[The answer starts again.]")
             self._ahead, text = "", "".join(self._reply)

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from dline_jupyter.errors import DlineError
 from dline_jupyter.events import Event, Notice, Undone, Verdict
@@ -26,10 +26,8 @@ from dline_jupyter.views.turn.state import TurnState
 if TYPE_CHECKING:
     from dline_jupyter.views.widgets.feed import Feed
 
-T = TypeVar("T")
 
-
-def watch(
+def watch[T](
     run: Run[T], settings: Dline, host: IPythonHost, stage: Stage | None, open_status: Callable[[], object]
 ) -> T:
     """Do the run, and show it on `stage`, or else in the running cell."""

@@ -4,11 +4,11 @@ import logging
 import re
 import threading
 from collections.abc import Callable, Sequence
-from os.path import commonprefix
 
 import ipywidgets
 
 from dline_jupyter.messages import Display, well_formed
+from dline_jupyter.phrases import shared_length
 from dline_jupyter.views.html import style
 from dline_jupyter.views.html.static import FEED_PREFIX, Static
 from dline_jupyter.views.html.tags import Html, tag
@@ -137,5 +137,5 @@ def _is_not_a_late_message(record: logging.LogRecord) -> bool:
 
 def _edit(old: str, new: str) -> tuple[int, str]:
     """How much to keep, in JavaScript's UTF-16 units, and what follows it."""
-    kept = commonprefix([str(old), str(new)])  # noqa: RUF071 (text, not paths)
+    kept = str(old)[: shared_length(str(old), str(new))]
     return len(well_formed(kept).encode("utf-16-le")) // 2, well_formed(str(new)[len(kept) :])
