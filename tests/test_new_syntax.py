@@ -49,6 +49,22 @@ def test_undo_restores_what_a_frozendict_holds(bench):
     assert bench.variables["plan"]["steps"] == [1]
 
 
+@pytest.mark.parametrize(
+    "made",
+    [
+        "@dataclasses.dataclass(slots=True)\nclass Box:\n    items: list[int]",
+        "@dataclasses.dataclass(frozen=True)\nclass Box[T]:\n    items: list[T]\n    type Key = str",
+        "class Box(typing.NamedTuple):\n    items: list[Undefined]",
+        "class Box:\n    size: int = 1\n    def __init__[T](self, items: T) -> None: self.items = items",
+    ],
+)
+def test_undo_restores_an_annotated_class_and_its_instance(bench, made):
+    bench.user(f"import dataclasses, typing\n{made}\nbox = Box([1]); Box.label = 'old'")
+    bench.turn("box.items.append(2); Box.label = 'new'; box.label")
+    assert "Not restored" not in bench.undo()
+    bench.user("assert box.items == [1] and box.label == 'old'")
+
+
 def test_frozendict_is_described_as_a_dict_is_with_its_secrets_masked():
     value = defined("made = frozendict(host='db', password='hunter2-Zq81')")
     told = describe("login", value, samples=True)

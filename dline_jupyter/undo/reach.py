@@ -117,4 +117,7 @@ class Reach:
         self._note(uses_of.of_code(function.__code__), is_global=is_global)
         module = None if function.__module__ == "__main__" else sys.modules.get(function.__module__)
         defaults = function.__defaults__, function.__kwdefaults__
-        return [module, *defaults, attributes(function), *(function.__closure__ or ())]
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        # A class's annotations close over its very dict, and writing to that goes unnoticed by the class.
+        cells.pop("__classdict__", None)
+        return [module, *defaults, attributes(function), *cells.values()]
