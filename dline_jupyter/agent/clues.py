@@ -31,6 +31,10 @@ TEXT_KINDS = {
     r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*": "dates as text, for pd.to_datetime",
     r"\d+:\d\d:\d\d(\.\d+)?": "times as text, for pd.to_timedelta",
 }
+POOL_CLUE = (
+    "Unless it is a fork, a worker process can't see a function that was defined in the kernel. "
+    "Use threads, or pass mp_context=multiprocessing.get_context('fork')."
+)
 NOT_A_NUMBER = re.compile(r"(?<![A-Za-z])nan(?![A-Za-z])")  # a table prints its gaps as NaN
 
 
@@ -64,6 +68,9 @@ def _of_silence(code: str, variables: Mapping[str, object]) -> Iterator[str]:
 
 
 def _of_error(code: str, traceback: str, variables: Mapping[str, object]) -> Iterator[str]:
+    if "BrokenProcessPool: " in traceback and "ProcessPoolExecutor" in code:
+        yield POOL_CLUE
+        return
     if not (error := LAST_ERROR.match(traceback)):
         return
     kind, message = error.groups()

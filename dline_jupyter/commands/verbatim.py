@@ -27,8 +27,9 @@ LONE_WORD = re.compile(r"\s*+([A-Z][a-z]+|thanks|thx|please|pls|谢谢|ありが
 # A command, or a statement that no sentence looks like.
 PLAINLY_CODE = re.compile(
     r"""[ \t]*(?: (?:pip3?|conda|mamba|uv|apt|npm)\ (?:install|uninstall|list|show|freeze|pip|env)\b
-               | (?:ls|cd|cat|git)\ \S+(?:\ -\S+)*$ | [%!]%?[a-z]+\b(?![,.]) | import\ [\w.]+(?:$|,|\ as\ )
-               | from\ [\w.]+\ import\  | del\ \w+$ | (?:for|if|while|with|def|class)\ .*[(\[].*:$
+               | (?:ls|cd|cat|git)\ \S+(?:\ -\S+)*$ | [%!]%?[a-z]+\b(?![,.])
+               | (?:lazy\ )?(?:import\ [\w.]+(?:$|,|\ as\ ) | from\ [\w.]+\ import\ )
+               | del\ \w+$ | (?:for|if|while|with|def|class)\ .*[(\[].*:$
                | [\w.,\ ]+(?:\[.*\])?\ ?[-+*/]?=(?!=) | [A-Za-z_][\w.]*[(\[](?:.*[)\]],?)?$ )""",
     re.VERBOSE,
 )

@@ -17,6 +17,7 @@ from dline_jupyter.tools.running import diverting
 PIPE_BYTES = 64 * 1024
 DRAIN_SECONDS = 0.3  # a child left in the background keeps its pipe open, so the end may never come
 DESCRIPTORS = {"stdout": 1, "stderr": 2}
+FORK_SERVER = "multiprocessing.forkserver"  # imported as the server starts
 
 
 @contextmanager
@@ -26,11 +27,11 @@ def captured(name: str, capture: Capture, *, in_terminal: bool) -> Iterator[None
     stream = getattr(sys, name)
     stream.flush()
     source, sink = os.pipe()
-    over = threading.Event()
-    reader = threading.Thread(target=_drain, args=(source, capture, over), name="dline-output", daemon=True)
+    outlet = _Outlet(capture, descriptor)
+    reader = threading.Thread(target=outlet.drain, args=(source,), name="dline-output", daemon=True)
     reader.start()
     with ExitStack() as stack:
-        stack.callback(over.set)
+        stack.callback(outlet.end_call)
         stack.callback(reader.join, DRAIN_SECONDS)
         stack.callback(os.close, sink)
         stack.callback(os.close, original := os.dup(descriptor))
@@ -44,12 +45,31 @@ def captured(name: str, capture: Capture, *, in_terminal: bool) -> Iterator[None
         yield
 
 
-def _drain(source: int, capture: Capture, over: threading.Event) -> None:
-    decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    with io.FileIO(source) as pipe:
-        while data := pipe.read(PIPE_BYTES):
-            if not over.is_set():
-                capture.write(decoder.decode(data))
+class _Outlet:
+    """Where a call's pipe leads. Once the call is over, what its children still write is dropped.
+
+    The fork server is the exception. Every later process pool, the user's too, gets its workers from it.
+    """
+
+    def __init__(self, capture: Capture, descriptor: int) -> None:
+        self._capture = capture
+        self._descriptor = descriptor
+        self._had_fork_server = FORK_SERVER in sys.modules
+        self._feeds_from_fork_server = False
+        self._is_over = False
+
+    def end_call(self) -> None:
+        self._feeds_from_fork_server = FORK_SERVER in sys.modules and not self._had_fork_server
+        self._is_over = True
+
+    def drain(self, source: int) -> None:
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        with io.FileIO(source) as pipe:
+            while data := pipe.read(PIPE_BYTES):
+                if not self._is_over:
+                    self._capture.write(decoder.decode(data))
+                elif self._feeds_from_fork_server:
+                    os.write(self._descriptor, data)
 
 
 @contextmanager

@@ -131,6 +131,7 @@ def test_bare_name_is_python_and_never_a_magic(kernel, code):
         "pip list\nx = 1",
         "and plot it\nx = 1",
         "pip install polars",
+        "and plot it\nlazy import seaborn",
         "use both years\n\nfor n in [1]:\n    x = n",
     ],
 )

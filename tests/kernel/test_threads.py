@@ -151,3 +151,26 @@ def test_await_works_on_the_users_connection_task_and_queue(kernel, provider):
     queued = kernel.start("%dline Go"), kernel.start("print('next')")
     assert [kernel.finish(run).status for run in queued] == ["ok", "ok"]
     assert result(provider) == "(42,)\n" and queued[1].stdout == "next\n"
+
+
+def test_pool_of_the_agents_does_not_silence_the_pools_that_come_after_it(provider, tmp_path):
+    printing = (
+        "with ProcessPoolExecutor(1, multiprocessing.get_context('forkserver')) as pool:\n"
+        "    pool.submit(print, 'said', {}, flush=True).result()\n"
+    )
+    with Kernel(tmp_path, provider.environment) as kernel:
+        kernel.ok(f"{SETUP}\nimport multiprocessing\nfrom concurrent.futures import ProcessPoolExecutor")
+        provider.call("python", code=printing.format(1))
+        kernel.ok("%dline Go")
+        assert result(provider) == "said 1\n"
+        run = kernel.ok(printing.format(2))
+        kernel.until(lambda: "said 2" in run.text)
+
+
+def test_model_is_told_why_its_own_function_broke_a_pool(provider, tmp_path):
+    pool = "ProcessPoolExecutor(1, multiprocessing.get_context('spawn'))"
+    provider.call("python", code=f"def double(n): return 2 * n\nlist({pool}.map(double, [1]))")
+    with Kernel(tmp_path, provider.environment) as kernel:
+        kernel.ok("import multiprocessing\nfrom concurrent.futures import ProcessPoolExecutor")
+        kernel.ok("%dline Go")
+    assert "can't see a function that was defined in the kernel" in result(provider)
