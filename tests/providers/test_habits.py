@@ -59,6 +59,8 @@ def fussy(complaint_of, **settings):
         ("Perhaps 41? No.</think>42", "42", "Perhaps 41? No."),
         ("\n<think>Is 1 < 2?</think>\n\nYes.", "Yes.", "Is 1 < 2?"),
         ("Hmm.\n</think>\n\nYes.", "Yes.", "Hmm."),
+        ("[THINK]Is a[0] 2?[/THINK]Yes.", "Yes.", "Is a[0] 2?"),
+        ("[The docs](https://example.org) say so.", None, ""),
         ("<think>It never ends", "", "It never ends"),
         ("<thin ice>", None, ""),
         ("<", None, ""),

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dline_jupyter.providers.base import Draft
 
 OPENING, CLOSING = "<think>", "</think>"
+CLOSINGS = {OPENING: CLOSING, "[THINK]": "[/THINK]"}  # the second pair is Mistral's
 # Not as a word of a sentence, as in "the </think> tag".
 CLOSING_MARK = re.compile(rf"""(?<![ "'(]){CLOSING}|{CLOSING}(?![ "').,;:])""")
 CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
@@ -30,6 +31,7 @@ class ThinkTags:
         self._draft = draft
         self._held = ""  # may yet prove to be a tag, or the blank after one
         self._place = "start"
+        self._closing = CLOSING
 
     def write(self, text: str) -> None:
         self._held += text
@@ -52,19 +54,21 @@ class ThinkTags:
 
     def _open(self) -> None:
         start = self._held.lstrip()
-        if start.startswith(OPENING):
-            self._held = start.removeprefix(OPENING)
+        if opening := next(filter(start.startswith, CLOSINGS), None):
+            self._held = start.removeprefix(opening)
+            self._closing = CLOSINGS[opening]
             self._place = "inside"
-        elif not OPENING.startswith(start):
+        elif not any(each.startswith(start) for each in CLOSINGS):
             self._place = "answer"
 
     def _think(self) -> None:
-        thought, closing, rest = self._held.partition(CLOSING)
+        thought, closing, rest = self._held.partition(self._closing)
         if closing:
             self._held = rest
             self._place = "after"
         else:
-            thought, self._held = thought[: -len(CLOSING)], thought[-len(CLOSING) :]
+            self._held = thought[-len(self._closing) :]
+            thought = thought.removesuffix(self._held)
         self._draft.think(thought)
 
 
