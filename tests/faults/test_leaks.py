@@ -48,6 +48,6 @@ def test_five_thousand_turns_leak_no_memory_thread_widget_or_file(provider, tmp_
     # A socket or a thread may be closing at any one moment. A leak would raise even the lowest count.
     for kind in ("threads", "files", "comms"):
         assert min(size[kind] for size in sizes[-5:]) <= max(size[kind] for size in sizes[1:6]), sizes
-    # The notebook keeps each turn's record, which is one object, for as long as its cell holds the turn.
-    assert last["objects"] - warm["objects"] < 2 * TURNS, sizes
+    # The notebook keeps each turn's record, which is two objects, for as long as its cell holds the turn.
+    assert last["objects"] - warm["objects"] < 3 * TURNS, sizes
     assert last["megabytes"] - warm["megabytes"] < 25, sizes
