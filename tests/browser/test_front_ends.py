@@ -1,4 +1,4 @@
-"""Clicks and interrupts reach a busy kernel in Notebook 7, and on the oldest ipykernel."""
+"""Clicks and interrupts reach a busy kernel in Notebook 7, and on ipykernel 6."""
 
 import subprocess
 import sys
@@ -14,12 +14,12 @@ from tests.scripted import Gate, call
 
 @pytest.fixture(scope="module")
 def old_python(tmp_path_factory):
-    """This environment, with the oldest ipykernel and IPython laid over it."""
+    """This environment, with the last ipykernel 6 and IPython 8 laid over it."""
     folder = tmp_path_factory.mktemp("old")
     subprocess.run([sys.executable, "-m", "venv", folder], check=True)
     [packages] = folder.glob("lib/*/site-packages")
     (packages / "rest.pth").write_text(f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})")
-    install = "-m", "pip", "install", "--quiet", "--no-compile", "ipykernel==6.29.*", "ipython==8.18.*"
+    install = "-m", "pip", "install", "--quiet", "--no-compile", "ipykernel==6.*", "ipython==8.*"
     subprocess.run([folder / "bin/python", *install], check=True)
     return folder / "bin/python"
 
