@@ -22,7 +22,7 @@ class Screen:
         """Returns the text that can no longer change."""
         done, newline, self._line = (self._line + text).rpartition("\n")
         done += newline
-        if "\r" in done or "\x1b" in done or "\x08" in done:
+        if _has_controls(done):
             done = "".join(map(self._settled, done.split("\n")[:-1]))
         if len(self._line) > MAX_LINE_CHARACTERS:
             *earlier, last = self._line.rsplit("\r", 2)
@@ -31,7 +31,7 @@ class Screen:
 
     def flush(self) -> str:
         line, self._line = self._line, ""
-        return self._settled(line).removesuffix("\n")
+        return self._settled(line).removesuffix("\n") if _has_controls(line) else line
 
     def _is_redrawn(self, line: str) -> bool:
         return not self._bars_only or "%" in line
@@ -43,3 +43,7 @@ class Screen:
         frames = (CODES.sub("", frame.rpartition(UP)[2]) for frame in reversed(REDRAW.split(line)))
         last = next(filter(None, frames), "")
         return "" if UP in line and not last else last + end
+
+
+def _has_controls(text: str) -> bool:
+    return "\r" in text or "\x1b" in text or "\x08" in text
