@@ -126,10 +126,12 @@ def _look(kind: object) -> str:
 def _lexer(language: str) -> "Lexer | None":
     if language in ("", "text"):
         return None
-    from pygments.lexers import get_lexer_by_name
+    from pygments import lexers
     from pygments.util import ClassNotFound
 
+    # Pygments 3 renamed it, and Colab has Pygments 2.
+    find = getattr(lexers, "get_lexer_by_alias", None) or lexers.get_lexer_by_name
     try:
-        return get_lexer_by_name(language)
+        return find(language)
     except ClassNotFound:
         return None
