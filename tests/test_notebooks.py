@@ -1,4 +1,4 @@
-"""The tours run top to bottom on the embedded model, with nobody there to click."""
+"""The tours run top to bottom, with nobody there to click."""
 
 import os
 import re
@@ -13,6 +13,8 @@ from dline_jupyter.archive.ledger import Ledger
 from dline_jupyter.messages import RECORD_TYPE, WIDGET_TYPE
 from dline_jupyter.providers import embedded
 from tests.needs import missing
+from tests.scripted import call
+from tests.sessions import prose
 
 TOURS = Path(__file__).parents[1] / "notebooks"
 PATIENCE_SECONDS = 1_800  # the first tour may have to download the model
@@ -33,6 +35,8 @@ SIGHTS = {
     "thresholds": ["Compression point (%)", "economy", "Context Usage", '"trigger": 2000'],
     "cost-and-usage": ["Cache hit rate", '"unpriced_requests": 0', "sample-large", "Longest streak"],
 }
+IS_SAVING = bool(os.environ.get("SAVE_TOURS"))
+LONGEST = "context-and-compaction"  # four minutes on the model, so it is scripted unless it is being saved
 
 
 def read(name):
@@ -66,9 +70,19 @@ def test_tour_reads_well_unrun_and_holds_no_path_or_private_name(name):
     assert not re.search(r"(from|import) dline_jupyter\.", text) and WIDGET_TYPE not in text
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("length", [30, 150])
+def test_context_tour_shows_what_it_promises_however_wordy_the_model(length, provider, tmp_path, monkeypatch):
+    monkeypatch.setenv("DLINE_PERMISSION_MODE", "auto")
+    step = call("python", code="print(trips.groupby('city')['km'].sum())")
+    provider.respond = lambda request: prose(length) if request.last.call_id else step
+    notebook = NotebookClient(read(LONGEST), resources={"metadata": {"path": tmp_path}}).execute()
+    assert [sight for sight in SIGHTS[LONGEST] if sight not in shown(notebook)] == []
+
+
 @pytest.mark.model
 @pytest.mark.timeout(PATIENCE_SECONDS)
-@pytest.mark.parametrize("name", SIGHTS)
+@pytest.mark.parametrize("name", [name for name in SIGHTS if IS_SAVING or name != LONGEST])
 def test_tour_runs_and_leaves_settings_and_statistics_true(name, home, tmp_path, monkeypatch):
     if not embedded.available():
         missing("install the local extra")
@@ -78,7 +92,7 @@ def test_tour_runs_and_leaves_settings_and_statistics_true(name, home, tmp_path,
     nbformat.write(read(name), tmp_path / f"{name}.ipynb")
     notebook = NotebookClient(read(name), resources={"metadata": {"path": tmp_path}}).execute()
     nbformat.write(notebook, tmp_path / f"{name}.ipynb")  # to read after a failure
-    if os.environ.get("SAVE_TOURS"):
+    if IS_SAVING:
         save(notebook, name)
 
     assert [sight for sight in SIGHTS[name] if sight not in shown(notebook)] == []

@@ -8,7 +8,7 @@ from tests.browser.lab import Lab
 from tests.browser.server import PATIENCE_SECONDS, Server
 from tests.needs import missing
 
-CHROMIUM_NAMES = ("chromium", "chromium-browser", "google-chrome")
+CHROMIUM_NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
 
 def pytest_collection_modifyitems(items):

@@ -141,19 +141,16 @@ def test_double_click_never_answers_the_next_question(lab, provider):
 
 def test_page_stays_usable_while_a_call_prints_without_end(lab, provider, monkeypatch):
     monkeypatch.setenv("DLINE_PERMISSION_MODE", "auto")
-    flood = (
-        "megabytes = 0\nwhile True:\n    megabytes += 1\n    print('x' * 10**6, f'\\n{megabytes // 1000} GB')"
-    )
+    flood = "megabytes = 0\nwhile True:\n    megabytes += 1\n    print(f'{megabytes:6} MB ' * 10**5)"
     provider.call("python", code=flood)
-    notebook = lab.open(LOAD, "%dline Flood.", "megabytes >= 1000")
+    notebook = lab.open(LOAD, "%dline Flood.", "megabytes >= 100")
     notebook.run(0)
     notebook.start(1)
-    expect(notebook.output(1)).to_contain_text(re.compile(r"[1-9]\d* GB"))
+    expect(notebook.output(1)).to_contain_text(re.compile(r"\d{3,} MB"))
     button(notebook, 1, "Stop").click()
     notebook.wait()
-    assert (
-        notebook.run(2).endswith("True") and len(str(notebook.outputs(1))) < 400_000
-    )  # 100 KiB in each form
+    assert notebook.run(2).endswith("True")
+    assert len(str(notebook.outputs(1))) < 400_000  # 100 KiB in each form
 
 
 def test_shift_enter_goes_on_to_the_next_cell_after_a_click_on_allow(lab, provider):

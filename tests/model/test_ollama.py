@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
+from dline_jupyter.agent.terms import TurnTerms
 from dline_jupyter.errors import LimitReached
 from dline_jupyter.events import CallFinished, CompactionFinished
 from tests.checkups import examined, failures
@@ -91,10 +92,16 @@ def test_the_doctor_finds_no_fault(start, ollama):
     assert not failures(findings) and findings["Window"].detail == f"{SMALL_WINDOW:,} tokens."
 
 
+def test_ollama_under_an_untagged_name_is_known_by_its_first_reply(start, ollama):
+    desk = start(base_url=ollama.base_url, model=MODEL.removesuffix(":latest"), context_window=100_000)
+    desk.session.start("Say hello.", terms=TurnTerms(tools=(), system="Be brief.")).result()
+    assert desk.report.reading().budget.window == SMALL_WINDOW
+
+
 def test_a_conversation_with_tools_grows_to_three_windows_and_is_never_truncated(start, ollama):
     desk = start(
         base_url=ollama.base_url,
-        model=MODEL.removesuffix(":latest"),  # so that only its first reply gives Ollama away
+        model=MODEL,
         context_window=100_000,
         autocompact="reserve",
         max_steps=3,
