@@ -15,11 +15,13 @@ from dline_jupyter.agent.terms import TurnTerms
 from dline_jupyter.errors import LimitReached
 from dline_jupyter.events import CallFinished, CompactionFinished
 from tests.checkups import examined, failures
+from tests.model.conftest import SMALL
 from tests.model.test_conversations import SMALL_WINDOW, said
 
 pytestmark = [pytest.mark.model, pytest.mark.slow, pytest.mark.timeout(1_800)]
 
 MODEL = "smol:latest"
+QUICK_MODEL = "quick:latest"  # four times as fast, but it makes no calls
 WEIGHTS = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"  # the smallest that makes its calls reliably
 START_SECONDS = 60
 # The model's own template knows no tools, and Ollama refuses them for such a model. This one teaches them.
@@ -63,18 +65,21 @@ def ollama(tmp_path_factory):
     ):
         try:
             wait_for(f"http://{address}")
-            (folder / "Modelfile").write_text(modelfile())
-            subprocess.run([program, "create", MODEL], cwd=folder, env=env, check=True, capture_output=True)
+            for name, weights in {MODEL: WEIGHTS, QUICK_MODEL: SMALL}.items():
+                (folder / "Modelfile").write_text(modelfile(weights))
+                subprocess.run(
+                    [program, "create", name], cwd=folder, env=env, check=True, capture_output=True
+                )
             yield SimpleNamespace(base_url=f"http://{address}/v1", log=log)
         finally:
             server.terminate()
     shutil.rmtree(folder / ".ollama")
 
 
-def modelfile():
+def modelfile(model):
     from dline_jupyter.providers.embedded.files import gguf_file
 
-    weights = gguf_file(WEIGHTS, lambda *_: None)
+    weights = gguf_file(model, lambda *_: None)
     return f'FROM {weights}\nTEMPLATE """{TEMPLATE}"""\nPARAMETER temperature 0\nPARAMETER stop <|im_end|>'
 
 
@@ -93,7 +98,7 @@ def test_the_doctor_finds_no_fault(start, ollama):
 
 
 def test_ollama_under_an_untagged_name_is_known_by_its_first_reply(start, ollama):
-    desk = start(base_url=ollama.base_url, model=MODEL.removesuffix(":latest"), context_window=100_000)
+    desk = start(base_url=ollama.base_url, model=QUICK_MODEL.removesuffix(":latest"), context_window=100_000)
     desk.session.start("Say hello.", terms=TurnTerms(tools=(), system="Be brief.")).result()
     assert desk.report.reading().budget.window == SMALL_WINDOW
 
@@ -109,6 +114,8 @@ def test_a_conversation_with_tools_grows_to_three_windows_and_is_never_truncated
     )
     day = 0
     while said(desk) < 3 * SMALL_WINDOW:
+        if desk.seen(CallFinished):
+            desk.settings.model = QUICK_MODEL
         desk.user.namespace[f"walkers{(day := day + 1)}"] = [day * 37 + hour for hour in range(24)]
         remarks = " ".join(f"At {hour} o'clock on day {day} the north gate was open." for hour in range(24))
         with suppress(LimitReached):  # so small a model may never stop by itself
@@ -120,6 +127,6 @@ def test_a_conversation_with_tools_grows_to_three_windows_and_is_never_truncated
 
     # The log would have told.
     long = [{"role": role, "content": "word " * SMALL_WINDOW} for role in ("user", "assistant")]
-    body = {"model": MODEL, "messages": [*long, {"role": "user", "content": "Hi"}], "max_tokens": 1}
+    body = {"model": QUICK_MODEL, "messages": [*long, {"role": "user", "content": "Hi"}], "max_tokens": 1}
     httpx.post(f"{ollama.base_url}/chat/completions", json=body, trust_env=False, timeout=600)
     assert "truncating" in ollama.log.read_text()
