@@ -31,6 +31,7 @@ class Contender:
     name: str
     program: str = ""  # in benchmarks.agents
     packages: tuple[str, ...] = ()  # none: Dline's own environment
+    interpreter: str = sys.executable  # a path, or a version for uv to find
 
     @functools.cached_property
     def python(self):
@@ -39,7 +40,7 @@ class Contender:
         folder = ROOT / ".venv-peers" / self.packages[0].partition(">")[0].partition("[")[0]
         if not folder.exists():
             print(f"Installing {self.name}", file=sys.stderr)
-            subprocess.run([UV, "venv", "-q", "-p", sys.executable, folder], check=True)
+            subprocess.run([UV, "venv", "-q", "-p", self.interpreter, folder], check=True)
         subprocess.run(
             [UV, "pip", "install", "-q", "--compile-bytecode", "-p", folder, *self.packages], check=True
         )
@@ -77,6 +78,10 @@ PYDANTIC_AI = Contender(
     "Pydantic AI", "with_pydantic_ai", ("pydantic-ai-slim[anthropic,openai]", "summarization-pydantic-ai")
 )
 MAGIC_COMMANDS = Contender("jupyter-ai-magic-commands", packages=("jupyter-ai-magic-commands", "ipykernel"))
-MAGICS = Contender("jupyter-ai-magics", packages=("jupyter-ai-magics>=2,<3", "langchain-openai", "ipykernel"))
+MAGICS = Contender(
+    "jupyter-ai-magics",
+    packages=("jupyter-ai-magics>=2,<3", "langchain-openai", "ipykernel"),
+    interpreter="3.13",
+)
 KISHU = Contender("Kishu", packages=("kishu", "pandas>=3", "ipykernel"))
 SMOLAGENTS = Contender("smolagents", packages=("smolagents[openai]", "pandas", "scipy", "matplotlib"))
