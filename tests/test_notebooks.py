@@ -43,6 +43,14 @@ def read(name):
     return nbformat.read(TOURS / f"{name}.ipynb", as_version=4)
 
 
+def executed(name, folder):
+    """The tour as it is after a run in this folder, where it is also left to read after a failure."""
+    nbformat.write(read(name), folder / f"{name}.ipynb")
+    notebook = NotebookClient(read(name), resources={"metadata": {"path": folder}}).execute()
+    nbformat.write(notebook, folder / f"{name}.ipynb")
+    return notebook
+
+
 def shown(notebook):
     outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))
     return "\n".join(output.get("text") or output.get("data", {}).get("text/plain", "") for output in outputs)
@@ -72,12 +80,15 @@ def test_tour_reads_well_unrun_and_holds_no_path_or_private_name(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("length", [30, 150])
-def test_context_tour_shows_what_it_promises_however_wordy_the_model(length, provider, tmp_path, monkeypatch):
+def test_context_tour_shows_what_it_promises_however_wordy_the_model(
+    length, provider, home, tmp_path, monkeypatch
+):
     monkeypatch.setenv("DLINE_PERMISSION_MODE", "auto")
     step = call("python", code="print(trips.groupby('city')['km'].sum())")
     provider.respond = lambda request: prose(length) if request.last.call_id else step
-    notebook = NotebookClient(read(LONGEST), resources={"metadata": {"path": tmp_path}}).execute()
+    notebook = executed(LONGEST, tmp_path)
     assert [sight for sight in SIGHTS[LONGEST] if sight not in shown(notebook)] == []
+    assert not (home / "config.toml").exists()
 
 
 @pytest.mark.model
@@ -89,9 +100,7 @@ def test_tour_runs_and_leaves_settings_and_statistics_true(name, home, tmp_path,
     monkeypatch.setenv("DLINE_PERMISSION_MODE", "auto")
     monkeypatch.setenv("DLINE_MAX_STEPS", "5")  # a model that goes round in circles makes a poor tour
     monkeypatch.setenv("DLINE_MODEL", embedded.DEFAULT_MODEL)
-    nbformat.write(read(name), tmp_path / f"{name}.ipynb")
-    notebook = NotebookClient(read(name), resources={"metadata": {"path": tmp_path}}).execute()
-    nbformat.write(notebook, tmp_path / f"{name}.ipynb")  # to read after a failure
+    notebook = executed(name, tmp_path)
     if IS_SAVING:
         save(notebook, name)
 

@@ -79,7 +79,7 @@ def test_default_model_runs_code_for_a_typed_answer(start, monkeypatch):
     assert ask("What is the sum of the units in sales?", schema=int).value == 41
 
 
-def test_with_no_key_the_model_answers_from_a_dataframe(tmp_path, monkeypatch):
+def test_with_no_key_the_model_answers_from_a_dataframe_and_leaves_a_variable(tmp_path, monkeypatch):
     started(embedded.DEFAULT_MODEL, SMALL_WINDOW)  # the download
     embedded.stop()
     monkeypatch.setattr("tests.kernels.TIMEOUT_SECONDS", 900)
@@ -88,6 +88,9 @@ def test_with_no_key_the_model_answers_from_a_dataframe(tmp_path, monkeypatch):
         answer = kernel.ok("%dline Add up the units of each city in sales. Which has the most?").text
         assert "Pune" in answer
         assert "groupby" in answer or "idxmax" in answer
+
+        kernel.ok("%dline Store the sum of the units column of sales in a variable named total.")
+        assert kernel.value("int(total)") == 41
 
 
 def test_a_conversation_of_three_windows_compacts_from_the_cache_and_is_never_refused(start):
