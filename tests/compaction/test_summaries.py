@@ -395,6 +395,10 @@ def test_with_auto_compact_off_old_turns_are_trimmed_and_the_user_is_told(each_p
         "Unable to generate a summary at this time.",
         "I don't see any conversation. Please paste it.",
         "I can't help the user with that.",
+        "I'm afraid I can't do that.",
+        "Hmm, it seems that there was a problem.",
+        "Unfortunately, I cannot continue.",
+        "Regrettably, the service is unavailable.",
         "503 Service Unavailable",
         "[ERROR] upstream timeout",
         "You have reached your usage limit.",
@@ -420,6 +424,8 @@ def test_excuse_or_bare_thinking_is_no_summary(provider, desk, text):
         "The request failed count is in `fails`, and was summed by day.",
         "Error analysis is done, and found leakage.",
         "404 rows were dropped.",
+        "Well depths were plotted by site.",
+        "Unfortunately the join lost 12 rows, so it was redone.",
     ],
 )
 def test_short_notes_about_errors_are_a_summary(provider, desk, text):
